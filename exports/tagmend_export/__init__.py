@@ -1,0 +1,1 @@
+"""From a torch predictor to a checked ONNX bundle."""

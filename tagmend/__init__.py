@@ -1,0 +1,1 @@
+"""Tag photos with an exported model. This package never imports torch."""

@@ -1,0 +1,1 @@
+"""Training on labels with missing and wrong tags."""
