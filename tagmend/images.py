@@ -14,6 +14,10 @@ ImageSource = str | os.PathLike[str] | bytes | Image.Image
 # Part of every cache key: raise it whenever the same file would give other pixels.
 DECODER_VERSION = 1
 
+IMAGE_SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .gif .tif .tiff .bmp .avif .heic .heif .hif".split()
+)
+
 
 class UnreadableImageError(TagmendError):
     code = "unreadable_image"

@@ -1,6 +1,7 @@
 """The one form that every label source is read into."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,6 +13,17 @@ PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 Labels = NDArray[np.int8]  # [images, tags] of PRESENT, ABSENT or UNKNOWN
 
 
+def tag_key(tag: str) -> str:
+    """What stays the same when a tag is typed in another letter case, spacing or Unicode form."""
+    return unicodedata.normalize("NFC", " ".join(tag.split()).casefold())
+
+
+def row_blocks(labels: Labels) -> Iterator[slice]:
+    """Slices of about 16 MB, so that a comparison never doubles a large matrix."""
+    step = max(1, 2**24 // max(1, labels.shape[1]))
+    return (slice(start, start + step) for start in range(0, max(1, len(labels)), step))
+
+
 @dataclass(frozen=True)
 class LabelTable:
     names: Sequence[str]  # each image as the user spelled it
@@ -19,6 +31,8 @@ class LabelTable:
     tags: tuple[str, ...]
     labels: Labels
     groups: NDArray[np.int64] | None = None  # images with one number stay on one side of every split
+    notes: tuple[str, ...] = ()  # how the source was understood
+    cautions: tuple[str, ...] = ()  # readings that the user should check
 
     def __len__(self) -> int:
         return len(self.names)
@@ -30,6 +44,22 @@ class LabelTable:
             paths=[self.paths[row] for row in rows],
             labels=self.labels[rows],
             groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def count(self, verdict: int) -> NDArray[np.int64]:
+        """Per tag, the number of images with this verdict."""
+        return np.sum([(self.labels[rows] == verdict).sum(axis=0) for rows in row_blocks(self.labels)], axis=0)
+
+    def tagged(self) -> NDArray[np.bool_]:
+        """Per image, whether any tag is present."""
+        return self.labels.max(axis=1, initial=ABSENT) == PRESENT
+
+    def spelled_like(self, tags: Sequence[str]) -> Self:
+        """The same table, with `Dog` renamed to `dog` if that is how `tags` has it."""
+        own, wanted = set(self.tags), set(tags)
+        spellings = {tag_key(tag): tag for tag in tags if tag not in own}
+        return replace(
+            self, tags=tuple(tag if tag in wanted else spellings.pop(tag_key(tag), tag) for tag in self.tags)
         )
 
     def with_tags(self, tags: Sequence[str]) -> Self:

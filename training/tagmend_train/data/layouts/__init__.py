@@ -1,0 +1,1 @@
+"""Data sets in the folder layouts of their publishers, one module each."""

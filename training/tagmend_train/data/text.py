@@ -1,0 +1,36 @@
+"""Label files as text."""
+
+import logging
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from tagmend.errors import TagmendError
+from tagmend_train.data.limits import check_file_size
+
+log = logging.getLogger(__name__)
+
+# A few accented tags are too little evidence to choose among a hundred code pages; --encoding names the others.
+USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    check_file_size(path, path.stat().st_size)
+    candidates = [encoding] if encoding else USUAL_ENCODINGS
+    match = from_bytes(path.read_bytes(), cp_isolation=candidates, preemptive_behaviour=False).best()
+    if match is None:
+        raise TagmendError(
+            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            "Save it as UTF-8, or name its encoding with --encoding."
+        )
+    if not encoding and not match.encoding.startswith("utf"):
+        log.warning(
+            "%s was read as %s. If the tags look wrong, name its encoding with --encoding.", path, match.encoding
+        )
+    return str(match)
+
+
+def read_lines(path: Path, encoding: str | None) -> list[tuple[int, str]]:
+    """The lines that are neither empty nor comments, stripped, with their numbers."""
+    lines = enumerate(map(str.strip, read_text(path, encoding).splitlines()), start=1)
+    return [(number, line) for number, line in lines if line and not line.startswith("#")]
