@@ -1,0 +1,58 @@
+"""From torch to two ONNX graphs, backbone and head, so that only the backbone ever loses precision."""
+
+import copy
+import logging
+import warnings
+
+import onnx
+import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from torch import Tensor, nn
+
+from tagmend.bundle import INPUT_NAME, OUTPUT_NAME
+
+OPSET = 20
+TOKENS = "tokens"
+HEAD_PREFIX = "head/"
+
+
+def trace(predictor: nn.Module, image_size: int) -> tuple[onnx.ModelProto, onnx.ModelProto]:
+    """The backbone, from pixels to tokens, and all that follows it, from tokens to scores."""
+    backbone = predictor.get_submodule("backbone")
+    head = copy.deepcopy(predictor, memo={id(backbone): nn.Identity()}).eval()
+    pixels = torch.zeros(2, image_size, image_size, 3, dtype=torch.uint8)  # a batch of 1 would freeze that size
+    with torch.no_grad():
+        tokens = backbone(pixels).contiguous()
+    head_graph = _to_onnx(head, tokens, TOKENS, OUTPUT_NAME)
+    head_graph = onnx.compose.add_prefix(head_graph, HEAD_PREFIX, rename_outputs=False)
+    return _to_onnx(backbone, pixels, INPUT_NAME, TOKENS), head_graph
+
+
+def join(backbone: onnx.ModelProto, head: onnx.ModelProto) -> bytes:
+    graph = onnx.compose.merge_graphs(backbone.graph, head.graph, [(TOKENS, HEAD_PREFIX + TOKENS)], name="tagmend")
+    opsets = {opset.domain: opset for opset in [*backbone.opset_import, *head.opset_import]}
+    model = onnx.helper.make_model(
+        graph, opset_imports=opsets.values(), ir_version=head.ir_version, producer_name="tagmend"
+    )
+    return model.SerializeToString()
+
+
+def _to_onnx(module: nn.Module, example: Tensor, input_name: str, output_name: str) -> onnx.ModelProto:
+    # The exporter's warnings are about its own internals, and the gate checks the result.
+    for library in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            module,
+            (example,),
+            input_names=[input_name],
+            output_names=[output_name],
+            dynamic_shapes=({0: "batch"},),
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    ClearMetadataAndDocStringPass()(program.model)  # its stack traces name the user's folders
+    model: onnx.ModelProto = program.model_proto
+    return model

@@ -1,0 +1,3 @@
+from tagmend.cli import main
+
+main()
