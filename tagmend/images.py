@@ -2,10 +2,23 @@
 
 import io
 import os
+import threading
+from contextlib import nullcontext
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import (
+    AvifImagePlugin,
+    BmpImagePlugin,
+    ExifTags,
+    GifImagePlugin,
+    Image,
+    JpegImagePlugin,
+    PngImagePlugin,
+    TiffImagePlugin,
+    WebPImagePlugin,
+)
 
 from tagmend.errors import TagmendError
 
@@ -15,8 +28,36 @@ ImageSource = str | os.PathLike[str] | bytes | Image.Image
 DECODER_VERSION = 1
 
 IMAGE_SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .gif .tif .tiff .bmp .avif .heic .heif .hif".split()
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif", ".bmp"}
+    | {".tif", ".tiff", ".avif", ".heic", ".heif", ".hif"}
 )
+
+MAX_PIXELS = 250_000_000  # a "200 MP" phone photo is 16320 × 12240
+MAX_SIDE = 65_535
+_LARGE_PIXELS = 32_000_000
+_STRIP_PIXELS = 4_000_000
+
+# Readers are chosen here and not by Image.open, whose format list and pixel limit are global and belong to the host.
+_READERS = {
+    b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
+    b"\x89PNG": PngImagePlugin.PngImageFile,
+    b"RIFF": WebPImagePlugin.WebPImageFile,
+    b"GIF8": GifImagePlugin.GifImageFile,
+    b"BM": BmpImagePlugin.BmpImageFile,
+    **dict.fromkeys(TiffImagePlugin.PREFIXES, TiffImagePlugin.TiffImageFile),
+}
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+_large_photo = threading.Lock()  # one at a time, so that peak memory does not grow with the number of threads
+_callers_image = threading.Lock()  # threads may share one lazily loaded image, and with it a file position
 
 
 class UnreadableImageError(TagmendError):
@@ -29,10 +70,122 @@ class ImageTooLargeError(UnreadableImageError):
 
 def load_pixels(source: ImageSource, size: int) -> NDArray[np.uint8]:
     """Upright RGB pixels, [size, size, 3]. The photo is squashed, since a crop can remove the tagged object."""
+    if not isinstance(source, str | os.PathLike | bytes | Image.Image):
+        raise TypeError(f"An image is a path, bytes or a PIL image, not {type(source).__name__}.")
     try:
-        if not isinstance(source, Image.Image):
-            source = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source)
-        upright = ImageOps.exif_transpose(source).convert("RGB")
-        return np.asarray(upright.resize((size, size), Image.Resampling.BICUBIC))
-    except OSError as error:
-        raise UnreadableImageError(str(error)) from error
+        if isinstance(source, Image.Image):
+            source = _borrow(source)
+        if isinstance(source, Image.Image):
+            return _squash(source, size)
+        with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
+            return _decode(file, size)
+    except UnreadableImageError:
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise ImageTooLargeError("The image has too many pixels. Scale it down.") from error
+    except Exception as error:  # damaged files make the codecs raise almost anything
+        reason = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+        raise UnreadableImageError(f"The image cannot be read: {reason}") from error
+
+
+def _borrow(image: Image.Image) -> Image.Image | bytes:
+    """A JPEG that is not loaded yet gives its bytes, since reduced-size decoding would shrink the caller's image."""
+    _check_size(image)
+    with _callers_image:
+        if isinstance(image, JpegImagePlugin.JpegImageFile) and image.tile and image.fp and image.tell() == 0:
+            image.fp.seek(0)
+            return image.fp.read()
+        image.load()
+        return image
+
+
+def _decode(file: BinaryIO, size: int) -> NDArray[np.uint8]:
+    image = _open(file)
+    _check_size(image)
+    with _large_photo if image.width * image.height > _LARGE_PIXELS else nullcontext():
+        try:
+            if image.format == "JPEG":
+                image.draft(None, (size, size))
+            image.load()
+            return _squash(image, size)
+        finally:
+            image.close()
+
+
+def _open(file: BinaryIO) -> Image.Image:
+    head = file.read(64)
+    file.seek(0)
+    for signature, reader in _READERS.items():
+        if head.startswith(signature):
+            return reader(file)
+    if head[4:8] == b"ftyp":
+        if b"avif" in head or b"avis" in head:
+            return AvifImagePlugin.AvifImageFile(file)
+        from pillow_heif import HeifImageFile
+
+        return HeifImageFile(file)
+    if not head:
+        raise UnreadableImageError("The file is empty.")
+    raise UnreadableImageError("The file is not a JPEG, PNG, WebP, GIF, TIFF, BMP, AVIF or HEIC image.")
+
+
+def _check_size(image: Image.Image) -> None:
+    if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+        raise ImageTooLargeError(
+            f"The image is {image.width} × {image.height}, and the limit is {MAX_PIXELS // 10**6} megapixels "
+            f"and {MAX_SIDE} pixels a side. Scale it down."
+        )
+    if not min(image.size):
+        raise UnreadableImageError("The image has no pixels.")
+
+
+def _squash(image: Image.Image, size: int) -> NDArray[np.uint8]:
+    white = _white_level(image)
+    rgb = _shrink(image, size, white) if image.width * image.height > _STRIP_PIXELS else _to_rgb(image, white)
+    if (turn := _upright_turn(image)) is not None:
+        rgb = rgb.transpose(turn)
+    return np.array(rgb.resize((size, size), Image.Resampling.BICUBIC))
+
+
+def _upright_turn(image: Image.Image) -> Image.Transpose | None:
+    try:
+        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # damaged metadata is no reason to lose the photo
+        return None
+
+
+def _shrink(image: Image.Image, size: int, white: float | None) -> Image.Image:
+    """RGB at no less than three times the target size, converted in strips so that no full-size copy is made."""
+    across, down = (max(1, side // (3 * size)) for side in image.size)
+    small = Image.new("RGB", (-(-image.width // across), -(-image.height // down)))
+    rows = down * max(1, _STRIP_PIXELS // (down * image.width))
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        small.paste(_to_rgb(strip, white).reduce((across, down)), (0, top // down))
+    return small
+
+
+def _white_level(image: Image.Image) -> float | None:
+    """The value of white in the deep grey modes, which Pillow would clip at 255."""
+    if image.mode.startswith("I;16"):
+        twelve_bits = isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.get(258) == (12,)
+        return 4095 if twelve_bits else 65535
+    if image.mode in ("I", "F"):  # these have no fixed range
+        brightest = float(np.nan_to_num(np.max(image.getextrema())))
+        return next((level for level in (1, 255, 65535) if brightest <= level), brightest)
+    return None
+
+
+def _to_rgb(image: Image.Image, white: float | None) -> Image.Image:
+    if white is not None:
+        values = np.asarray(image)
+        grey = np.nan_to_num(values * (255 / white)).clip(0, 255).round().astype(np.uint8)
+        if "transparency" in image.info:
+            grey[values == image.info["transparency"]] = 255
+        return Image.fromarray(grey).convert("RGB")
+    if image.has_transparency_data:
+        rgba = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
+        page = Image.new("RGB", image.size, "white")
+        page.paste(rgba, mask=rgba)
+        return page
+    return image if image.mode == "RGB" else image.convert("RGB")

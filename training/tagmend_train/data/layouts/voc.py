@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from tagmend.errors import TagmendError
 from tagmend_train.data.assemble import label_matrix
-from tagmend_train.data.layouts.base import ONLY_SPLIT, Splits
+from tagmend_train.data.layouts.base import WHOLE_SET, Splits
 from tagmend_train.data.locate import locate_images
 from tagmend_train.data.options import ReadOptions
 from tagmend_train.data.table import ABSENT, PRESENT, UNKNOWN, LabelTable
@@ -32,7 +32,7 @@ def _splits(root: Path) -> Splits:
         return {split: partial(_read_split, root, lists[split]) for split in splits}
     folder = root / "Annotations" if (root / "Annotations").is_dir() else root
     files = sorted(folder.glob("[!.]*.xml"))
-    return {ONLY_SPLIT: partial(_read_xml, root, files)} if files else {}
+    return {WHOLE_SET: partial(_read_xml, root, files)} if files else {}
 
 
 def _read_split(root: Path, listing: Path, options: ReadOptions) -> LabelTable:

@@ -1,0 +1,57 @@
+"""Show how labels are understood, the counts per tag, and what looks wrong."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from tagmend_train.data.layouts.base import WHOLE_SET
+from tagmend_train.data.report import describe
+from tagmend_train.data.source import add_read_arguments, read_labels, read_options, split_names
+
+SHOWN = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a label file, a data set folder, or a name such as coco2014")
+    parser.add_argument("--split", help="default: `all` where there is such a split, else the training split")
+    parser.add_argument("--decode", action="store_true", help="also decode every photo, to find the damaged ones")
+    parser.add_argument("--json", action="store_true", help="print JSON, with every list in full")
+    add_read_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    splits = split_names(args.data)
+    split = args.split or (WHOLE_SET if WHOLE_SET in splits else None)
+    report = describe(read_labels(args.data, split, read_options(args)), args.decode) | {"splits": splits}
+    print(json.dumps(report, indent=2) if args.json else "\n".join(_lines(report)))
+
+
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    yield from report["understood"]
+    if len(report["splits"]) > 1:
+        yield f"Splits to choose from with --split: {', '.join(report['splits'])}"
+    yield (
+        f"\n{report['images']:,} images, {len(report['tags']):,} tags, {report['positives']:,} positives "
+        f"({report['positives'] / report['images']:.1f} per image), {report['unknown']:,} unknown\n"
+    )
+    for tag, count in sorted(report["tags"].items(), key=lambda item: -item[1]):
+        yield f"{count:>10,}  {tag}"
+    if report["warnings"]:
+        yield "\n" + "\n".join(report["warnings"])
+    yield from _section("Missing files", report["missing_files"])
+    if len(report["missing_files"]) == report["images"]:
+        yield "No photo was found. If they are in another folder, name it with --images."
+    yield from _section("Unreadable files", [f"{name}: {why}" for name, why in report["unreadable_files"].items()])
+    yield from _section("Sets of duplicates", [" = ".join(names) for names in report["duplicates"]])
+    yield from _section(
+        "Likely misspelt tags", [f"{tag} → {meant}?" for tag, meant in report["likely_misspelt"].items()]
+    )
+
+
+def _section(title: str, items: list[str]) -> Iterator[str]:
+    if items:
+        yield f"\n{title} ({len(items):,}):"
+        yield from (f"  {item}" for item in items[:SHOWN])
+    if len(items) > SHOWN:
+        yield "  ... --json lists them all"

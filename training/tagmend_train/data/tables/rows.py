@@ -1,0 +1,200 @@
+"""Each table format as one stream of numbered rows of text, so that `007` and `NA` stay what they are."""
+
+import csv
+import io
+import json
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tagmend.errors import TagmendError
+from tagmend_train.data.health import some_of
+from tagmend_train.data.limits import check_file_size, check_table_size
+from tagmend_train.data.options import ReadOptions
+from tagmend_train.data.text import read_text
+
+Cell = str | tuple[str, ...]  # a tuple is a real list, which JSON Lines and Parquet can hold
+Row = tuple[int, Sequence[Cell]]  # with its line number
+
+DELIMITERS = ",;\t|"
+SAMPLE_ROWS = 1000
+LONGEST_CELL = 2**24
+
+
+def read_rows(path: Path, options: ReadOptions) -> tuple[Iterator[Row], str | None]:
+    """The rows that hold anything, and the delimiter if the format has one."""
+    delimiter = None
+    match path.suffix.lower():
+        case ".xlsx" | ".xlsm":
+            rows = _workbook_rows(path, options.sheet)
+        case ".parquet" | ".pq":
+            rows = _parquet_rows(path)
+        case ".jsonl" | ".ndjson":
+            rows = _json_rows(path, read_text(path, options.encoding))
+        case ".xls" | ".ods" | ".numbers" | ".zip" | ".gz" | ".tar":
+            raise TagmendError(f"{path}: {path.suffix} files are not read. Unpack it, or save it as xlsx or CSV.")
+        case _:
+            text = read_text(path, options.encoding)
+            delimiter = _delimiter(text)
+            rows = _delimited_rows(path, text.encode(), delimiter)
+    return (row for row in rows if any(map(is_filled, row[1]))), delimiter
+
+
+def is_filled(cell: Cell) -> bool:
+    return bool(cell.strip() if isinstance(cell, str) else cell)
+
+
+def _delimiter(text: str) -> str:
+    """The one that gives most rows the width of a header. csv.Sniffer would pick the `;` between tags."""
+    head = text[: 2**18]
+    if declared := re.match(r'"?sep=(.)', head):
+        return declared[1]
+
+    def support(delimiter: str) -> tuple[bool, int, int]:
+        parsed = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
+        rows = [row for row in islice(parsed, SAMPLE_ROWS) if any(map(is_filled, row))]
+        divided = [row for row in rows if len(row) > 1]
+        # The right delimiter ends an image's name; a wrong one leaves it glued to the next cell.
+        glued = sum(bool(re.search(r'\.\w{3,4}"?\s*[,;\t|]', row[0])) for row in divided)
+        commonest_width = max(Counter(map(len, divided)).values(), default=0)
+        return glued * 2 < len(divided), len(divided), commonest_width
+
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+    return max(DELIMITERS, key=support)
+
+
+def _delimited_rows(path: Path, utf8: bytes, delimiter: str) -> Iterator[Row]:
+    lines = io.TextIOWrapper(io.BytesIO(utf8), encoding="utf-8", newline="")  # StringIO takes four bytes a letter
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if reader.line_num > line:
+                _check_quotes(path, line, cells, delimiter)
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise TagmendError(f"{path}, line {line}: {error}. Look for a quote that is never closed.") from error
+
+
+def _check_quotes(path: Path, line: int, cells: list[str], delimiter: str) -> None:
+    """A cell may span lines, but one that holds further rows has swallowed them."""
+    swallowed_row = re.compile(rf"[\r\n][^\s{delimiter}]*(\d|\.\w{{3,4}}) *[{delimiter}]")
+    if any(map(swallowed_row.search, cells)):
+        raise TagmendError(f"{path}, line {line}: a quote opens here and runs over the next rows. Close or remove it.")
+
+
+def _as_cell(value: Any) -> Cell:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return tuple(str(_as_cell(item)) for item in value)
+    if value is None or value != value:  # NaN
+        return ""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _json_rows(path: Path, text: str) -> Iterator[Row]:
+    decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
+    keys: dict[str, int] = {}
+    rows = []
+    for line, content in enumerate(io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8"), start=1):
+        if content.isspace():
+            continue
+        try:
+            record = decode(content).items()
+        except (json.JSONDecodeError, AttributeError, RecursionError) as error:
+            raise TagmendError(
+                f'{path}, line {line}: not one JSON object. Write each as {{"image": "a.jpg", "labels": ["dog"]}}.'
+            ) from error
+        cells: list[Cell] = [""] * len(keys)
+        for key, value in _flattened(record):
+            if key not in keys:
+                keys[key] = len(keys)
+                cells.append("")
+                check_table_size(path, 0, len(keys) - 1)
+            cells[keys[key]] = _as_cell(value)
+        rows.append((line, tuple(cells)))
+    yield 0, list(keys)
+    yield from rows
+
+
+def _flattened(record: Any) -> Iterator[tuple[str, Any]]:
+    """`{"labels": {"dog": 1}}` is a column per tag. Other objects stay one cell."""
+    for key, value in record:
+        if isinstance(value, dict) and key.lower() in ("labels", "tags"):
+            yield from value.items()
+        elif isinstance(value, list):
+            yield key, [_name_of(item) for item in value]
+        else:
+            yield key, value
+
+
+def _name_of(item: Any) -> Any:
+    return item.get("tag", item.get("name", item)) if isinstance(item, dict) else item
+
+
+def _parquet_rows(path: Path) -> Iterator[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def cells(column: pa.Array) -> list[Cell]:
+        if pa.types.is_nested(column.type):
+            return list(map(_as_cell, column.to_pylist()))
+        # A verdict column has three values, so each is converted once.
+        plain = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        coded = plain.dictionary_encode(null_encoding="encode")
+        values = list(map(_as_cell, coded.dictionary.to_pylist()))
+        return list(map(values.__getitem__, coded.indices.fill_null(0).to_numpy().tolist()))
+
+    try:
+        with pq.ParquetFile(path) as file:
+            check_table_size(path, file.metadata.num_rows, len(file.schema_arrow) - 1)
+            yield 0, file.schema_arrow.names
+            batches = file.iter_batches(batch_size=4096)
+            rows = (row for batch in batches for row in zip(*map(cells, batch.columns), strict=True))
+            yield from enumerate(rows, start=1)
+    except pa.ArrowException as error:
+        raise TagmendError(f"{path} is not a readable Parquet file ({error}). Export it again.") from error
+
+
+def _workbook_rows(path: Path, sheet: str | None) -> Iterator[Row]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_file_size(path, sum(member.file_size for member in archive.infolist()))
+        with path.open("rb") as file:
+            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            for line, cells in enumerate(_choose_sheet(path, sheets, sheet).iter_rows(), start=1):
+                yield line, [_displayed(cell) for cell in cells]
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise TagmendError(f"{path} is not a readable xlsx workbook ({error}). Save it again.") from error
+
+
+def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None) -> Any:
+    def is_table(sheet: Any) -> bool:
+        rows = sheet.iter_rows(max_row=SAMPLE_ROWS, values_only=True)
+        return sum(len(row) - row.count(None) > 1 for row in rows) > 1
+
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some writers state a size that would cut the table short
+    if wanted is not None:
+        chosen = [sheet for sheet in sheets if sheet.title.casefold() == wanted.casefold()]
+    else:
+        chosen = [sheet for sheet in sheets if sheet.sheet_state == "visible" and is_table(sheet)] or sheets[:1]
+    if len(chosen) != 1:
+        titles = some_of([sheet.title for sheet in sheets])
+        raise TagmendError(f"{path} has the sheets {titles}. Choose the one with the labels with --sheet.")
+    return chosen[0]
+
+
+def _displayed(cell: Any) -> Cell:
+    text = _as_cell(cell.value)
+    if cell.data_type == "n" and isinstance(text, str) and text and set(cell.number_format) == {"0"}:
+        return text.zfill(len(cell.number_format))  # 7, shown as 007
+    return text
