@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from tagmend.errors import TagmendError
@@ -17,36 +18,53 @@ def has_image_suffix(name: str) -> bool:
     return name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
 
 
+class _Folder:
+    """One listing, which is far cheaper than asking the file system about each name."""
+
+    def __init__(self, path: str, entries: Iterable[str]) -> None:
+        self.path = path
+        self.entries = frozenset(entries)
+
+    @cached_property
+    def _by_loose_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for entry in sorted(self.entries):
+            key = tag_key(entry)
+            found.setdefault(key, []).append(entry)
+            if has_image_suffix(entry):
+                found.setdefault(key.rpartition(".")[0], []).append(entry)
+        return found
+
+    def matches(self, name: str) -> list[str]:
+        """The entry itself or, failing that, those that differ only by letter case or an added extension."""
+        if name in self.entries:
+            return [f"{self.path}/{name}"]
+        if not self.entries:
+            return []
+        loose = self._by_loose_name.get(tag_key(name), ())
+        closest = [entry for entry in loose if entry.startswith(name)] or loose
+        return [f"{self.path}/{entry}" for entry in closest]
+
+
 class _Listings:
-    """Finds files from one listing per folder, which is far cheaper than asking about each name."""
-
     def __init__(self) -> None:
-        self._entries: dict[str, frozenset[str]] = {}
-        self._loose: dict[str, dict[str, list[str]]] = {}
-
-    def entries(self, folder: str) -> frozenset[str]:
-        if folder not in self._entries:
-            try:
-                self._entries[folder] = frozenset(os.listdir(folder or "/"))
-            except (OSError, ValueError):
-                self._entries[folder] = frozenset()
-        return self._entries[folder]
+        self._folders: dict[str, _Folder] = {}
+        self._missing = _Folder("", ())
 
     def matches(self, path: str) -> list[str]:
-        """The file itself or, failing that, those that differ only by letter case or an added extension."""
         folder, _, name = path.rpartition("/")
-        entries = self.entries(folder)
-        if name in entries:
-            return [path]
-        if not entries:
-            return []
-        if folder not in self._loose:
-            loose = self._loose[folder] = {}
-            for entry in sorted(filter(has_image_suffix, entries)):
-                key = tag_key(entry)
-                loose.setdefault(key, []).append(entry)
-                loose.setdefault(key.rpartition(".")[0], []).append(entry)
-        return [f"{folder}/{entry}" for entry in self._loose[folder].get(tag_key(name), ())]
+        if folder not in self._folders:
+            self._folders[folder] = self._list(folder)
+        return self._folders[folder].matches(name)
+
+    def _list(self, folder: str) -> _Folder:
+        try:
+            return _Folder(folder, os.listdir(folder or "/"))
+        except FileNotFoundError:  # Windows let the user write it in another letter case
+            respelled = [path for path in self.matches(folder) if path != folder] if "/" in folder else []
+            return self._list(respelled[0]) if len(respelled) == 1 else self._missing
+        except (OSError, ValueError):
+            return self._missing
 
 
 def _join(root: str, name: str, dropped_folders: int) -> str:

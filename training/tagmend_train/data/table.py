@@ -13,9 +13,14 @@ PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 Labels = NDArray[np.int8]  # [images, tags] of PRESENT, ABSENT or UNKNOWN
 
 
+def tidy_tag(tag: str) -> str:
+    """Without the differences that cannot be seen: stray or non-breaking spaces, decomposed accents."""
+    return unicodedata.normalize("NFC", " ".join(tag.split()))
+
+
 def tag_key(tag: str) -> str:
-    """What stays the same when a tag is typed in another letter case, spacing or Unicode form."""
-    return unicodedata.normalize("NFC", " ".join(tag.split()).casefold())
+    """What stays the same when a tag is typed in another letter case."""
+    return tidy_tag(tag.casefold())
 
 
 def row_blocks(labels: Labels) -> Iterator[slice]:

@@ -17,7 +17,8 @@ USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp125
 def read_text(path: Path, encoding: str | None) -> str:
     check_file_size(path, path.stat().st_size)
     candidates = [encoding] if encoding else USUAL_ENCODINGS
-    match = from_bytes(path.read_bytes(), cp_isolation=candidates, preemptive_behaviour=False).best()
+    noise = 100.0 if encoding else 0.2  # a named encoding is believed however odd the text looks
+    match = from_bytes(path.read_bytes(), cp_isolation=candidates, threshold=noise, preemptive_behaviour=False).best()
     if match is None:
         raise TagmendError(
             f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "

@@ -1,6 +1,7 @@
 """COCO JSON: an image has a tag if any of its objects has that category."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from tagmend_train.data.assemble import label_matrix
 from tagmend_train.data.layouts.base import Splits
 from tagmend_train.data.locate import locate_images
 from tagmend_train.data.options import ReadOptions
-from tagmend_train.data.table import LabelTable
+from tagmend_train.data.table import LabelTable, tidy_tag
 from tagmend_train.data.text import read_text
 
 
@@ -47,8 +48,8 @@ def read(file: Path, options: ReadOptions) -> LabelTable:
             "if it has one record per line, name it .jsonl."
         ) from error
     try:
-        name_of = _by_id(file, document["images"], "file_name")
-        tag_of = _by_id(file, document["categories"], "name")
+        name_of = _by_id(file, document["images"], "file_name", str.strip)
+        tag_of = _by_id(file, document["categories"], "name", tidy_tag)
         objects = document["annotations"]
         if not all(isinstance(pair, tuple) for pair in objects):
             raise KeyError("image_id and category_id")
@@ -74,10 +75,11 @@ def read(file: Path, options: ReadOptions) -> LabelTable:
     return LabelTable(names, paths, tuple(tags), labels, notes=(f"COCO JSON: {file}", f"Images under {root}"))
 
 
-def _by_id(file: Path, records: list[dict[str, Any]], field: str) -> dict[str, str]:
+def _by_id(file: Path, records: list[dict[str, Any]], field: str, tidy: Callable[[str], str]) -> dict[str, str]:
     values: dict[str, str] = {}
     for record in records:
-        value = str(record[field]).strip()
+        if record[field] is None or not (value := tidy(str(record[field]))):
+            raise TagmendError(f"{file}: the entry with the id {record['id']} has an empty {field!r}. Fill it in.")
         if (earlier := values.setdefault(str(record["id"]), value)) != value:
             raise TagmendError(f"{file}: {earlier!r} and {value!r} share the id {record['id']}. Give each its own.")
     return values

@@ -11,7 +11,7 @@ from tagmend_train.data.layouts.base import Splits
 from tagmend_train.data.limits import check_file_size
 from tagmend_train.data.locate import locate_images
 from tagmend_train.data.options import ReadOptions
-from tagmend_train.data.table import LabelTable
+from tagmend_train.data.table import LabelTable, tidy_tag
 from tagmend_train.data.text import read_lines
 
 ENDING = "_annot.hvecs"
@@ -27,7 +27,7 @@ def find(path: Path) -> Splits:
 
 def _read(file: Path, name: str, split: str, options: ReadOptions) -> LabelTable:
     dictionary, listing = file.with_name(f"{name}_dictionary.txt"), file.with_name(f"{name}_{split}_list.txt")
-    tags = tuple(line for _, line in read_lines(dictionary, options.encoding))
+    tags = tuple(tidy_tag(line) for _, line in read_lines(dictionary, options.encoding))
     names = [line for _, line in read_lines(listing, options.encoding)]
     check_file_size(file, file.stat().st_size)
     values = np.fromfile(file, dtype="<u2")  # each row is its length, then that many values

@@ -9,7 +9,7 @@ from tagmend_train.data.assemble import label_matrix
 from tagmend_train.data.layouts.base import WHOLE_SET, Splits
 from tagmend_train.data.locate import locate_images
 from tagmend_train.data.options import ReadOptions
-from tagmend_train.data.table import ABSENT, PRESENT, UNKNOWN, LabelTable
+from tagmend_train.data.table import ABSENT, PRESENT, UNKNOWN, LabelTable, tidy_tag
 from tagmend_train.data.text import read_lines, read_text
 
 LIST_VERDICTS = {"1": PRESENT, "-1": ABSENT, "0": UNKNOWN}
@@ -31,7 +31,7 @@ def _splits(root: Path) -> Splits:
     if splits:
         return {split: partial(_read_split, root, lists[split]) for split in splits}
     folder = root / "Annotations" if (root / "Annotations").is_dir() else root
-    files = sorted(folder.glob("[!.]*.xml"))
+    files = sorted(folder.glob("[!.]*.[xX][mM][lL]"))
     return {WHOLE_SET: partial(_read_xml, root, files)} if files else {}
 
 
@@ -67,7 +67,7 @@ def _objects(file: Path, options: ReadOptions) -> dict[str, int]:
         raise TagmendError(f"{file} is not a VOC file, which starts with <annotation>. Export the labels as VOC.")
     verdicts: dict[str, int] = {}
     for item in annotation.findall("{*}object"):  # not its <part>s: a person's head is no tag
-        tag = " ".join(item.findtext("{*}name", "").split())
+        tag = tidy_tag(item.findtext("{*}name", ""))
         if not tag:
             raise TagmendError(f"{file}: an <object> has no <name>. Name it or remove it.")
         difficult = item.findtext("{*}difficult", "").strip().lower() in ("1", "true")

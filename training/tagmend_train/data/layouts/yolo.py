@@ -11,7 +11,7 @@ from tagmend_train.data.assemble import label_matrix
 from tagmend_train.data.layouts.base import WHOLE_SET, Splits
 from tagmend_train.data.locate import list_images
 from tagmend_train.data.options import ReadOptions
-from tagmend_train.data.table import LabelTable
+from tagmend_train.data.table import LabelTable, tidy_tag
 from tagmend_train.data.text import read_lines, read_text
 
 NAME_FILES = ("classes.txt", "labels/classes.txt", "obj.names", "classes.names")
@@ -52,7 +52,7 @@ def _read_configured(file: Path, config: dict[str, Any], split: str, options: Re
     entries = config[split] if isinstance(config[split], list) else [config[split]]
     home = file.absolute().parent
     photos = [photo for entry in entries for photo in _photos(file, home, config.get("path", ""), entry, options)]
-    return _read(file, home, {str(number): str(name).strip() for number, name in names}, photos, options)
+    return _read(file, home, {str(number): tidy_tag(str(name)) for number, name in names}, photos, options)
 
 
 def _photos(file: Path, home: Path, root: str, entry: str, options: ReadOptions) -> list[Path]:
@@ -70,7 +70,7 @@ def _photos(file: Path, home: Path, root: str, entry: str, options: ReadOptions)
 
 
 def _read_plain(root: Path, names: Path, folder: Path, options: ReadOptions) -> LabelTable:
-    tag_of = {str(line - 1): name for line, name in read_lines(names, options.encoding)}
+    tag_of = {str(line - 1): tidy_tag(name) for line, name in read_lines(names, options.encoding)}
     return _read(names, root.absolute(), tag_of, list_images(folder.absolute()), options)
 
 
@@ -81,13 +81,15 @@ def _label_file(photo: Path) -> Path:
 
 
 def _read(source: Path, home: Path, tag_of: dict[str, str], photos: list[Path], options: ReadOptions) -> LabelTable:
+    if "" in tag_of.values():
+        raise TagmendError(f"{source}: a class in `names` is empty. Give it a name.")
     column_of = {tag: column for column, tag in enumerate(dict.fromkeys(tag_of.values()))}
     photos = list(dict.fromkeys(photos))
     rows, columns = [], []
     for row, file in enumerate(map(_label_file, photos)):
         # An image without a label file is YOLO's way to give a background image.
         for number, line in read_lines(file, options.encoding) if file.exists() else ():
-            kind = line.replace(",", " ").split()[0].removesuffix(".0")
+            kind = line.split()[0].removesuffix(".0")
             if kind not in tag_of:
                 raise TagmendError(f"{file}, line {number}: {source} names no class {kind!r}. Add it, or fix the line.")
             rows.append(row)

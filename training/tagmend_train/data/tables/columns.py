@@ -9,7 +9,7 @@ from tagmend.errors import TagmendError
 from tagmend_train.data.health import some_of
 from tagmend_train.data.locate import has_image_suffix
 from tagmend_train.data.options import ReadOptions
-from tagmend_train.data.table import ABSENT
+from tagmend_train.data.table import ABSENT, tidy_tag
 from tagmend_train.data.tables.rows import Cell, Row, is_filled
 from tagmend_train.data.tables.verdicts import parse_verdict
 
@@ -135,7 +135,7 @@ def _first(*choices: Callable[[], int | None]) -> int | None:
 def find_columns(path: Path, sample: list[Row], options: ReadOptions) -> Columns:
     at = _find_header(sample, options)
     line, header_row = sample[at] if at >= 0 else (sample[0][0], None)
-    header = [" ".join(str(cell).split()) for cell in header_row or ("image", "labels")]
+    header = [tidy_tag(str(cell)) for cell in header_row or ("image", "labels")]
     while header and not header[-1]:
         header.pop()
     body = [row for row in sample[at + 1 :] if row[1] != header_row]
@@ -183,7 +183,7 @@ def find_columns(path: Path, sample: list[Row], options: ReadOptions) -> Columns
         verdicts = [] if verdict is None else [verdict]
         one_per_cell |= single and (repeats or verdict is not None)
     else:
-        verdicts = _columns_per_tag(choose)
+        verdicts = _columns_per_tag(choose, image)
     return Columns(header, header_row, at + 1, image, tags, one_per_cell, verdicts, group, split)
 
 
@@ -210,9 +210,11 @@ def _verdict_column(choose: _Chooser, names_repeat: bool) -> int | None:
     return verdict
 
 
-def _columns_per_tag(choose: _Chooser) -> list[int]:
+def _columns_per_tag(choose: _Chooser, image: int) -> list[int]:
     def is_counter(column: int) -> bool:
-        return not choose.header[column] or (choose.keys[column] in COUNTER_NAMES and choose.holds_text(column))
+        if not choose.header[column]:  # pandas' index, or a gap between columns
+            return column < image or not choose.values(column)
+        return choose.keys[column] in COUNTER_NAMES and choose.holds_text(column)
 
     columns = [column for column in choose.free if choose.holds_verdicts(column) and not is_counter(column)]
     if not columns or (len(columns) < len(choose.free) and not any(map(choose.values, columns))):
@@ -221,6 +223,8 @@ def _columns_per_tag(choose: _Chooser) -> list[int]:
         )
     seen: dict[str, int] = {}
     for column in columns:
+        if not choose.header[column]:
+            raise choose.error(f"column {column + 1} has verdicts but no name", "Name it after its tag")
         if seen.setdefault(choose.header[column], column) != column:
             raise choose.error(f"two columns are called {choose.header[column]!r}", "Rename or remove one")
     return columns

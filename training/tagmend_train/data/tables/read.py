@@ -17,6 +17,8 @@ from tagmend_train.data.tables.columns import Columns, find_columns
 from tagmend_train.data.tables.rows import SAMPLE_ROWS, Cell, Row, is_filled, read_rows
 from tagmend_train.data.tables.shapes import ColumnPerTag, Entries, TagNames
 
+TOTALS = frozenset({"Total", "TOTAL", "total", "Total:", "Totals", "Grand Total", "Sum", "SUM"})
+
 
 def read_table(path: Path, split: str | None, options: ReadOptions) -> LabelTable:
     rows, delimiter = read_rows(path, options)
@@ -69,17 +71,18 @@ def read_table(path: Path, split: str | None, options: ReadOptions) -> LabelTabl
 def _regular(
     path: Path, rows: Iterator[Row], columns: Columns, delimiter: str | None, shape: TagNames | ColumnPerTag
 ) -> Iterator[Row]:
-    """Rows as wide as the header, without comments and repeated headers."""
+    """Rows as wide as the header, without comments, totals and repeated headers."""
     width = len(columns.header)
     image_title = columns.header_row[columns.image] if columns.header_row else None
     for line, cells in rows:
+        if delimiter and str(cells[0]).startswith(("# ", "```")):
+            continue
         if len(cells) != width:
-            if delimiter and str(cells[0]).startswith("# "):
-                continue
             extra = [str(cell) for cell in cells[width:] if is_filled(cell)]
             cells = _with_spilled(path, line, cells, extra, columns, delimiter, shape) if extra else cells
             cells = [*cells[:width], *[""] * (width - len(cells))]
-        if cells[columns.image] != image_title or list(cells) != list(columns.header_row or ())[:width]:
+        name = cells[columns.image]
+        if name not in TOTALS and (name != image_title or list(cells) != list(columns.header_row or ())[:width]):
             yield line, cells
 
 

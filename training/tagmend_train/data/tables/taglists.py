@@ -2,7 +2,6 @@
 
 import ast
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from pathlib import Path
 from tagmend.errors import TagmendError
 from tagmend_train.data.health import some_of
 from tagmend_train.data.options import ReadOptions
-from tagmend_train.data.table import tag_key
+from tagmend_train.data.table import tag_key, tidy_tag
 from tagmend_train.data.tables.rows import Cell
 
 SEPARATOR_NAMES = {"space": " ", "tab": "\t", "\\t": "\t", "none": ""}
@@ -109,7 +108,7 @@ def _unquoted(item: str) -> str:
 
 def build_vocabulary(uses: Mapping[str, int], keep_case: bool) -> Vocabulary:
     """Sorted tags. Pieces that differ only in letter case are one tag, spelled as most rows spell it."""
-    tidy = {piece: unicodedata.normalize("NFC", " ".join(piece.split())) for piece in uses if piece.strip()}
+    tidy = {piece: tidy_tag(piece) for piece in uses if piece.strip()}
     spellings: dict[str, Counter[str]] = {}
     for piece, spelling in tidy.items():
         spellings.setdefault(spelling if keep_case else tag_key(spelling), Counter())[spelling] += uses[piece]
