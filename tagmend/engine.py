@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tagmend.bundle import INPUT_NAME, OUTPUT_NAME
 from tagmend.errors import TagmendError
-from tagmend.hardware import DEVICES, gpu_count
+from tagmend.hardware import DEVICES, gpu_count, has_vnni
 
 Pixels = NDArray[np.uint8]
 Scores = NDArray[np.float32]
@@ -94,7 +94,10 @@ def open_engine(model: bytes, image_size: int, device: str, threads: int, gpu: i
     options.intra_op_num_threads = 1  # no thread pool, so nothing spins while idle
     options.log_severity_level = 3
     if device == "cpu":
-        return Engine(ort.InferenceSession(model, options, providers=[CPU]), lanes=threads)
+        if not has_vnni():  # there the fastest x86 int8 kernels saturate; this picks exact ones
+            options.add_session_config_entry("session.x64quantprecision", "1")
+        slower = ["SkipLayerNormFusion"]  # than the two operators that it replaces
+        return Engine(ort.InferenceSession(model, options, providers=[CPU], disabled_optimizers=slower), threads)
 
     ort.preload_dlls()
     providers: list[tuple[str, dict[str, Any]]] = [(CUDA, {"device_id": gpu})]

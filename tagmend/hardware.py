@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from pathlib import Path
 
 import joblib
 
@@ -11,6 +12,12 @@ DEVICES = ("auto", "cpu", "cuda", "tensorrt")
 def cpu_count() -> int:
     """Cores within the affinity mask and the container's CPU limit."""
     return int(joblib.cpu_count())
+
+
+def has_vnni() -> bool:
+    """Whether the CPU is known to have x86's int8 dot products. Only Linux says."""
+    description = Path("/proc/cpuinfo")
+    return description.exists() and b"vnni" in description.read_bytes()
 
 
 def gpu_count() -> int:

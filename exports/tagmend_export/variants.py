@@ -22,7 +22,7 @@ from tagmend.tagger import Tagger
 from tagmend_export.gate import LIMITS, GateError, Reference, check_variant
 from tagmend_export.graph import join, trace
 from tagmend_export.half import to_fp16
-from tagmend_export.quantize import to_int8
+from tagmend_export.int8 import int8_candidates
 
 logger = logging.getLogger(__name__)
 
@@ -49,14 +49,14 @@ def write_variants(
 
     backbone, head = trace(predictor, info.image_size)
 
-    def int8_candidates() -> Iterator[onnx.ModelProto]:
+    def int8_backbones() -> Iterator[onnx.ModelProto]:
         if len(files) < MIN_INT8_PHOTOS:
             raise GateError(f"calibrating and checking it takes at least {MIN_INT8_PHOTOS} photos")
-        yield to_int8(backbone, pixels[gate_count:])
+        yield from int8_candidates(backbone, pixels[gate_count:])
 
     candidates: dict[str, Callable[[], Iterator[onnx.ModelProto]]] = {
         "fp32": lambda: iter([backbone]),
-        "int8": int8_candidates,
+        "int8": int8_backbones,
         "fp16": lambda: iter([to_fp16(backbone)]),
     }
     variants: dict[str, Variant] = {}

@@ -1,0 +1,96 @@
+"""Convolutions in int8, by ONNX Runtime's quantizer, after their channels are brought to like ranges."""
+
+import itertools
+import logging
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+from onnxruntime import quantization
+
+from tagmend.bundle import INPUT_NAME
+from tagmend.engine import Pixels
+from tagmend_export.int8.layers import Layer, add_constant, balancing_scale, constant_of
+
+# Scaling every input of these by channel scales their output alike.
+TRANSPARENT = ("Relu", "MaxPool", "AveragePool", "Add")
+
+
+def equalize(convolutions: list[Layer]) -> None:
+    """Rescale channels between the convolutions that write and read them. The network's output does not change."""
+    by_node = {layer.node: layer for layer in convolutions}
+    seen: set[ir.Value] = set()
+    for layer in convolutions:
+        if layer.source in seen:
+            continue
+        stream = _stream(layer.source)
+        seen |= stream
+        ends = [value.producer() for value in stream], [use.node for value in stream for use in value.uses()]
+        writers, readers = ([node for node in end if node is None or node.op_type not in TRANSPARENT] for end in ends)
+        if not all(node in by_node for node in writers + readers) or any(value.is_graph_output() for value in stream):
+            continue
+        reading = [other for other in convolutions if other.node in readers]
+        peak = np.max([reader.channels.peak for reader in reading], axis=0)
+        scale = balancing_scale(peak, np.max([reader.reliance() for reader in reading], axis=0))
+        for other in convolutions:
+            if other.node in readers:
+                other.absorb(scale)
+            if other.node in writers:
+                other.scale_output(1 / scale)
+
+
+def _stream(start: ir.Value) -> set[ir.Value]:
+    """The tensors that must share one scale with `start`, such as all those along a residual path."""
+    stream, frontier = {start}, [start]
+    while frontier:
+        value = frontier.pop()
+        for node in (value.producer(), *value.consumers()):
+            if node is not None and node.op_type in TRANSPARENT:
+                found = {other for other in (*node.inputs, node.outputs[0]) if other is not None} - stream
+                stream |= found
+                frontier += found
+    return stream
+
+
+def widen_pixel_constants(graph: ir.Graph, size: int) -> None:
+    """int8 runs channels-last, where normalising with three numbers takes one short loop per pixel."""
+    for node in graph:
+        if node.op_type == "Conv":
+            return
+        values = constant_of(node.inputs[1]) if node.op_type in ("Sub", "Div") else None
+        if values is not None and values.shape == (1, 3, 1, 1):
+            node.replace_input_with(1, add_constant(node, "wide", np.broadcast_to(values, (1, 3, size, size))))
+
+
+class _Photos(quantization.CalibrationDataReader):
+    def __init__(self, pixels: Pixels) -> None:
+        self._feeds = ({INPUT_NAME: image[None]} for image in pixels)
+
+    def get_next(self) -> dict[str, Pixels] | None:
+        return next(self._feeds, None)
+
+
+def quantize_convolutions(model: onnx.ModelProto, first: str, pixels: Pixels) -> onnx.ModelProto:
+    """From the convolution named `first` onwards."""
+    nodes = itertools.dropwhile(lambda node: node.name != first, model.graph.node)
+    names = [node.name for node in nodes if node.op_type in ("Conv", "Clip", *TRANSPARENT)]
+    # The quantizer gives advice through the root logger, which would configure itself if it had no handler.
+    root, silence = logging.getLogger(), logging.NullHandler()
+    root.addHandler(silence)
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            source, target = Path(scratch, "float.onnx"), Path(scratch, "int8.onnx")
+            onnx.save(model, source)
+            quantization.quantize_static(
+                source,
+                target,
+                _Photos(pixels),
+                nodes_to_quantize=names,
+                per_channel=True,
+                activation_type=quantization.QuantType.QUInt8,
+            )
+            return onnx.load(target)
+    finally:
+        root.removeHandler(silence)

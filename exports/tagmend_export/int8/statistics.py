@@ -1,0 +1,69 @@
+"""What flows through each channel of the backbone on the calibration photos."""
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from tagmend.bundle import INPUT_NAME
+from tagmend.engine import Pixels, open_engine
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Channels:
+    low: Floats
+    high: Floats
+    mean: Floats
+    variance: Floats
+
+    @property
+    def peak(self) -> Floats:
+        return np.maximum(-self.low, self.high)
+
+    def divided_by(self, scale: Floats) -> "Channels":
+        return Channels(self.low / scale, self.high / scale, self.mean / scale, self.variance / scale**2)
+
+    def grid(self) -> tuple[float, int]:
+        """The step and zero point of 256 levels that span every channel. Clipping outliers costs more than it saves."""
+        low, high = min(float(self.low.min()), 0), max(float(self.high.max()), 1e-6)
+        step = (high - low) / 255
+        return step, round(-low / step)
+
+
+Statistics = dict[tuple[str, int], Channels]  # by tensor and channel axis
+
+
+def measure(backbone: onnx.ModelProto, pixels: Pixels) -> Statistics:
+    """For the input of every convolution and linear layer."""
+    weights = {tensor.name for tensor in backbone.graph.initializer}
+    axes = {"Conv": 1, "MatMul": -1}
+    layers = (node for node in backbone.graph.node if node.op_type in axes and node.input[1] in weights)
+    keys = list(dict.fromkeys((node.input[0], axes[node.op_type]) for node in layers))
+    if not keys:
+        return {}
+    names = [name for name, _ in keys]
+    exposed = copy.deepcopy(backbone)
+    exposed.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, dict.fromkeys(names)))
+    session = open_engine(exposed.SerializeToString(), pixels.shape[1], "cpu", threads=1).session
+    per_photo = [
+        [
+            _moments(tensor, axis)
+            for tensor, (_, axis) in zip(session.run(names, {INPUT_NAME: p[None]}), keys, strict=True)
+        ]
+        for p in pixels
+    ]
+    statistics = {}
+    for key, moments in zip(keys, zip(*per_photo, strict=True), strict=True):
+        low, high, mean, square = np.stack(moments, axis=1)  # each [photos, channels]
+        variance = np.maximum(square.mean(0) - mean.mean(0) ** 2, 0)
+        statistics[key] = Channels(low.min(0), high.max(0), mean.mean(0), variance)
+    return statistics
+
+
+def _moments(tensor: Floats, axis: int) -> Floats:
+    others = tuple(other for other in range(tensor.ndim) if other != axis % tensor.ndim)
+    return np.stack([tensor.min(others), tensor.max(others), tensor.mean(others), np.square(tensor).mean(others)])
