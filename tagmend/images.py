@@ -3,6 +3,7 @@
 import io
 import os
 import threading
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import BinaryIO
 
@@ -38,7 +39,7 @@ _LARGE_PIXELS = 32_000_000
 _STRIP_PIXELS = 4_000_000
 
 # Readers are chosen here and not by Image.open, whose format list and pixel limit are global and belong to the host.
-_READERS = {
+_READERS: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
     b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
     b"\x89PNG": PngImagePlugin.PngImageFile,
     b"RIFF": WebPImagePlugin.WebPImageFile,

@@ -32,7 +32,7 @@ def table_warnings(table: LabelTable) -> list[str]:
         ("Images with no tag", table.names, ~table.tagged()),
     ]
     return list(table.cautions) + [
-        f"{title} ({chosen.sum():,}): {some_of([names[index] for index in np.flatnonzero(chosen)])}"
+        f"{title} ({chosen.sum():,}): {some_of([names[index] for index in np.flatnonzero(chosen).tolist()])}"
         for title, names, chosen in findings
         if chosen.any()
     ]

@@ -29,15 +29,20 @@ class _Folder:
     def _by_loose_name(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for entry in sorted(self.entries):
-            key = tag_key(entry)
-            found.setdefault(key, []).append(entry)
             if has_image_suffix(entry):
+                key = tag_key(entry)
+                found.setdefault(key, []).append(entry)
                 found.setdefault(key.rpartition(".")[0], []).append(entry)
         return found
 
+    @cached_property
+    def others(self) -> dict[str, str]:
+        """The paths of what is no photo, by loose name."""
+        return {tag_key(entry): f"{self.path}/{entry}" for entry in sorted(self.entries) if not has_image_suffix(entry)}
+
     def matches(self, name: str) -> list[str]:
         """The entry itself or, failing that, those that differ only by letter case or an added extension."""
-        if name in self.entries:
+        if name in self.entries and (has_image_suffix(name) or os.path.isfile(f"{self.path}/{name}")):
             return [f"{self.path}/{name}"]
         if not self.entries:
             return []
@@ -53,16 +58,21 @@ class _Listings:
 
     def matches(self, path: str) -> list[str]:
         folder, _, name = path.rpartition("/")
+        return self._folder(folder).matches(name)
+
+    def _folder(self, folder: str) -> _Folder:
         if folder not in self._folders:
+            self._folders[folder] = self._missing  # ends a circle of broken links
             self._folders[folder] = self._list(folder)
-        return self._folders[folder].matches(name)
+        return self._folders[folder]
 
     def _list(self, folder: str) -> _Folder:
         try:
             return _Folder(folder, os.listdir(folder or "/"))
         except FileNotFoundError:  # Windows let the user write it in another letter case
-            respelled = [path for path in self.matches(folder) if path != folder] if "/" in folder else []
-            return self._list(respelled[0]) if len(respelled) == 1 else self._missing
+            above, _, name = folder.rpartition("/")
+            respelled = self._folder(above).others.get(tag_key(name)) if name else None
+            return self._folder(respelled) if respelled else self._missing
         except (OSError, ValueError):
             return self._missing
 

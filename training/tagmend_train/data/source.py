@@ -1,5 +1,6 @@
 """From the DATA argument (a label file, a data set folder or a known name) to a LabelTable."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,7 +26,7 @@ NO_OPTIONS = ReadOptions()
 def read_labels(data: str, split: str | None = None, options: ReadOptions = NO_OPTIONS) -> LabelTable:
     """The labels of one split of DATA, by default its training split."""
     path = Path(data).expanduser()
-    with _file_errors():
+    with _file_errors(), _no_cycle_search():
         if data in NAMED_SETS:
             table = read_named(data, split, _with_local_copy(path, options))
         elif splits := _find_splits(path):
@@ -58,6 +59,18 @@ def _file_errors() -> Iterator[None]:
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else f"the labels: {error}"
         raise TagmendError(f"Cannot read {cause}. Check that the data is complete and readable.") from error
+
+
+@contextmanager
+def _no_cycle_search() -> Iterator[None]:
+    """The garbage collector would go over the rows again and again, and make the time grow faster than the file."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _with_local_copy(path: Path, options: ReadOptions) -> ReadOptions:

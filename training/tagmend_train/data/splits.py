@@ -61,7 +61,7 @@ def _positives_per_group(labels: Labels, group_of: NDArray[np.int64], groups: in
 class _Dealer:
     def __init__(self, sizes: NDArray[np.int64], folds: int) -> None:
         self.sizes = sizes
-        self.fair_size = sizes.sum() / folds
+        self.fair_size = int(sizes.sum()) / folds
         self.fold_of = np.full(len(sizes), -1, dtype=np.int64)
         self.fold_sizes = [0] * folds
 

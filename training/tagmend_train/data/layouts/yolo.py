@@ -85,8 +85,11 @@ def _read(source: Path, home: Path, tag_of: dict[str, str], photos: list[Path], 
         raise TagmendError(f"{source}: a class in `names` is empty. Give it a name.")
     column_of = {tag: column for column, tag in enumerate(dict.fromkeys(tag_of.values()))}
     photos = list(dict.fromkeys(photos))
+    files = list(map(_label_file, photos))
+    if files and not any(map(Path.exists, files)):
+        raise TagmendError(f"{photos[0].parent} has photos but no label file. Put them in labels/, beside images/.")
     rows, columns = [], []
-    for row, file in enumerate(map(_label_file, photos)):
+    for row, file in enumerate(files):
         # An image without a label file is YOLO's way to give a background image.
         for number, line in read_lines(file, options.encoding) if file.exists() else ():
             kind = line.split()[0].removesuffix(".0")

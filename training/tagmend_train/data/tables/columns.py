@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tagmend.errors import TagmendError
 from tagmend_train.data.health import some_of
-from tagmend_train.data.locate import has_image_suffix
+from tagmend_train.data.limits import check_table_size
 from tagmend_train.data.options import ReadOptions
 from tagmend_train.data.table import ABSENT, tidy_tag
-from tagmend_train.data.tables.rows import Cell, Row, is_filled
+from tagmend_train.data.tables.rows import Cell, Row, is_file_name, is_filled
 from tagmend_train.data.tables.verdicts import parse_verdict
 
 # Without case, spaces or punctuation; the likeliest first.
@@ -35,7 +35,7 @@ class Columns:
     first_row: int  # the position of the first row of data
     image: int
     tags: list[int]  # columns that hold tag names; empty if there is a column per tag
-    one_tag_per_cell: bool
+    singular: bool  # the header says "tag" and not "tags"
     verdicts: list[int]  # one beside a tags column, or else one per tag
     group: int | None
     split: int | None
@@ -49,17 +49,13 @@ def _key(name: Cell) -> str:
     return re.sub(r"[\W_]", "", str(name).casefold())
 
 
-def _is_file_name(cell: Cell) -> bool:
-    return isinstance(cell, str) and has_image_suffix(cell.strip())
-
-
 def _find_header(sample: list[Row], options: ReadOptions) -> int:
     """The header's position, or -1 if the file starts with data."""
     rows = [cells for _, cells in sample[:TITLE_ROWS]]
     if sample[0][0] == 0:  # JSON Lines and Parquet name their columns themselves
         return 0
     first_photo = next(
-        (at for at, cells in enumerate(rows) if any(map(_is_file_name, cells)) and len(cells) > 1), len(rows)
+        (at for at, cells in enumerate(rows) if any(map(is_file_name, cells)) and len(cells) > 1), len(rows)
     )
     image_names = {_key(options.image_column)} if options.image_column else set(IMAGE_NAMES)
     tag_names = {_key(options.tags_column)} if options.tags_column else {*LIST_NAMES, *SINGLE_NAMES}
@@ -103,7 +99,7 @@ class _Chooser:
 
     def holds_file_names(self, column: int) -> bool:
         values = self.values(column)
-        return 2 * sum(map(_is_file_name, values)) > len(values)
+        return 2 * sum(map(is_file_name, values)) > len(values)
 
     def named(self, name: str | None, option: str) -> int | None:
         if name is None:
@@ -124,6 +120,12 @@ class _Chooser:
                 return found[0]
         return None
 
+    def first(self, fits: Callable[[int], bool]) -> int | None:
+        for column in filter(fits, self.free):
+            del self.free[column]
+            return column
+        return None
+
     def error(self, problem: str, cure: str) -> TagmendError:
         return TagmendError(f"{self.where}: {problem}. The columns are {some_of(self.header)}. {cure}.")
 
@@ -138,10 +140,11 @@ def find_columns(path: Path, sample: list[Row], options: ReadOptions) -> Columns
     header = [tidy_tag(str(cell)) for cell in header_row or ("image", "labels")]
     while header and not header[-1]:
         header.pop()
+    check_table_size(path, 0, len(header) - 1)
     body = [row for row in sample[at + 1 :] if row[1] != header_row]
     if not body:
         raise TagmendError(f"{path} has a header but no rows. Add a row for each image.")
-    if header_row is None and not all(_is_file_name(cells[0]) or len(cells) == 1 for _, cells in body):
+    if header_row is None and not all(is_file_name(cells[0]) or len(cells) == 1 for _, cells in body):
         raise TagmendError(f"{path}, line {line}: there is no header. Add one, such as image,labels.")
     if header_row is None and all(parse_verdict(cells[-1]) is not None for _, cells in body):
         raise TagmendError(f"{path}, line {line}: there is no header. Add one that names each column.")
@@ -156,7 +159,8 @@ def find_columns(path: Path, sample: list[Row], options: ReadOptions) -> Columns
 
     image = _first(
         lambda: image,
-        lambda: choose.usual([*IMAGE_NAMES, *choose.keys], choose.holds_file_names),
+        lambda: choose.usual(IMAGE_NAMES, choose.holds_file_names),
+        lambda: choose.first(choose.holds_file_names),
         lambda: choose.usual(IMAGE_NAMES, choose.holds_text),
         lambda: choose.usual(IMAGE_NAMES),
     )
@@ -174,17 +178,15 @@ def find_columns(path: Path, sample: list[Row], options: ReadOptions) -> Columns
     if group is None:
         group = choose.usual(["group", "groupid"], lambda column: bool(tags) or choose.holds_text(column))
 
-    one_per_cell = len(tags) > 1
+    singular = bool(tags) and choose.keys[tags[0]] not in LIST_NAMES
     if tags:
-        single = choose.keys[tags[0]] not in LIST_NAMES
         repeats = _names_repeat(choose, image)
-        if verdict is None and (single or repeats):
+        if verdict is None and (singular or repeats):
             verdict = _verdict_column(choose, repeats)
         verdicts = [] if verdict is None else [verdict]
-        one_per_cell |= single and (repeats or verdict is not None)
     else:
         verdicts = _columns_per_tag(choose, image)
-    return Columns(header, header_row, at + 1, image, tags, one_per_cell, verdicts, group, split)
+    return Columns(header, header_row, at + 1, image, tags, singular, verdicts, group, split)
 
 
 def _names_repeat(choose: _Chooser, image: int) -> bool:

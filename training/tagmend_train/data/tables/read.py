@@ -31,6 +31,7 @@ def read_table(path: Path, split: str | None, options: ReadOptions) -> LabelTabl
     shape = (TagNames if columns.tags else ColumnPerTag)(path, columns, options)
 
     names, lines = [], []
+    next_check = 2**15
     facts: dict[int, list[str]] = {column: [] for column in (columns.group, columns.split) if column is not None}
     for line, cells in _regular(path, chain(sample[columns.first_row :], rows), columns, delimiter, shape):
         name = cells[columns.image]
@@ -39,6 +40,9 @@ def read_table(path: Path, split: str | None, options: ReadOptions) -> LabelTabl
         names.append(name)
         lines.append(line)
         shape.add(line, cells)
+        if len(names) == next_check:  # so that a column of captions is refused without reading on
+            shape.check_size(len(names), len(set(names)))
+            next_check *= 2
         for column, values in facts.items():
             values.append(tag_key(str(cells[column])))
 
@@ -96,7 +100,7 @@ def _with_spilled(
     shape: TagNames | ColumnPerTag,
 ) -> list[Cell]:
     """In `a.jpg,dog,cat` under `image,labels`, the tags have spilled out of the last column."""
-    if not isinstance(shape, TagNames) or (len(columns.header), columns.tags) != (2, [1]) or columns.one_tag_per_cell:
+    if not isinstance(shape, TagNames) or (len(columns.header), columns.tags) != (2, [1]):
         raise TagmendError(
             f"{path}, line {line}: {extra[0]!r} stands beyond the header's {len(columns.header)} columns. "
             "Name that column, or put quotes around a cell that holds the delimiter."

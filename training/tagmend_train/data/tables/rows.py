@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import sys
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from typing import Any
 from tagmend.errors import TagmendError
 from tagmend_train.data.health import some_of
 from tagmend_train.data.limits import check_file_size, check_table_size
+from tagmend_train.data.locate import has_image_suffix
 from tagmend_train.data.options import ReadOptions
 from tagmend_train.data.text import read_text
 
@@ -48,20 +50,24 @@ def is_filled(cell: Cell) -> bool:
     return bool(cell.strip() if isinstance(cell, str) else cell)
 
 
+def is_file_name(cell: Cell) -> bool:
+    return isinstance(cell, str) and has_image_suffix(cell.strip())
+
+
 def _delimiter(text: str) -> str:
-    """The one that gives most rows the width of a header. csv.Sniffer would pick the `;` between tags."""
+    """The one that divides the most rows. csv.Sniffer would pick the `;` between tags."""
     head = text[: 2**18]
     if declared := re.match(r'"?sep=(.)', head):
         return declared[1]
 
-    def support(delimiter: str) -> tuple[bool, int, int]:
+    def support(delimiter: str) -> tuple[int, int, int]:
         parsed = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
         rows = [row for row in islice(parsed, SAMPLE_ROWS) if any(map(is_filled, row))]
         divided = [row for row in rows if len(row) > 1]
         # The right delimiter ends an image's name; a wrong one leaves it glued to the next cell.
-        glued = sum(bool(re.search(r'\.\w{3,4}"?\s*[,;\t|]', row[0])) for row in divided)
+        named = sum(any(map(is_file_name, row)) for row in divided)
         commonest_width = max(Counter(map(len, divided)).values(), default=0)
-        return glued * 2 < len(divided), len(divided), commonest_width
+        return named, len(divided), commonest_width
 
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     return max(DELIMITERS, key=support)
@@ -92,7 +98,7 @@ def _as_cell(value: Any) -> Cell:
     if isinstance(value, str):
         return value
     if isinstance(value, list):
-        return tuple(str(_as_cell(item)) for item in value)
+        return tuple([sys.intern(item if isinstance(item, str) else str(_as_cell(item))) for item in value])
     if value is None or value != value:  # NaN
         return ""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

@@ -2,8 +2,9 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 
@@ -91,9 +92,12 @@ class _Shape:
 
 
 class ColumnPerTag(_Shape):
+    def check_size(self, rows: int, images: int) -> None:
+        check_table_size(self.path, images, len(self.columns.verdicts))
+
     def finish(self, entries: Entries) -> tuple[tuple[str, ...], Labels]:
         tags = tuple(self.columns.header[column] for column in self.columns.verdicts)
-        check_table_size(self.path, entries.image_count, len(tags))
+        self.check_size(len(entries.rows), entries.image_count)
         labels = given = self.verdicts(entries)
         if entries.image_count < len(given):
             labels = given[entries.first_rows()]
@@ -125,15 +129,18 @@ class TagNames(_Shape):
         self._cell_numbers.append(number)
         if number == len(self._first_lines):
             self._first_lines.append(line)
-            if number == 2 * MAX_TAGS:  # a column of captions or ids is refused without reading on
-                self._check_tag_count(self._number_of)
 
-    def _check_tag_count(self, cells: Iterable[Cell]) -> None:
-        separator = self._separator(self.columns.one_tag_per_cell)
+    def check_size(self, rows: int, images: int) -> None:
+        if len(self._number_of) < 1000:  # too little evidence to choose a separator, and far from any limit
+            return
+        cells = islice(self._number_of, 2 * MAX_TAGS)
+        separator = self._separator(rows, images)
         pieces = {piece for cell in cells for piece in split_cell(cell, separator)}
-        check_table_size(self.path, 0, len(set(map(tag_key, pieces)) - {""}))
+        check_table_size(self.path, images, len(set(map(tag_key, pieces)) - {""}))
 
-    def _separator(self, one_per_cell: bool) -> str:
+    def _separator(self, rows: int, images: int) -> str:
+        # A few repeated images are slips in a list; many make it a row per image and tag.
+        one_per_cell = self.columns.singular and (bool(self.columns.verdicts) or images <= 0.9 * rows)
         first_lines = dict(zip(self._number_of, self._first_lines, strict=True))
         separator = choose_separator(self.path, first_lines, self.options, one_per_cell)
         if self.spilled and separator != self.spilled[1] and self.options.tag_separator is None:
@@ -145,7 +152,9 @@ class TagNames(_Shape):
 
     def finish(self, entries: Entries) -> tuple[tuple[str, ...], Labels]:
         repeats = entries.image_count < len(entries.rows)
-        separator = self._separator(self.columns.one_tag_per_cell)
+        cell_of = np.asarray(self._cell_numbers)[entries.rows]
+        distinct_rows = len(np.unique(entries.images * len(self._number_of) + cell_of)) if repeats else len(cell_of)
+        separator = self._separator(distinct_rows, entries.image_count)
         piece_of: dict[str, int] = {}
         pieces, ends = array("q"), array("q", [0])
         for cell in self._number_of:
@@ -153,7 +162,6 @@ class TagNames(_Shape):
             ends.append(len(pieces))
 
         # One element per mention of a tag: the entry it stands in, and how it is spelled there.
-        cell_of = np.asarray(self._cell_numbers)[entries.rows]
         counts = np.diff(ends)[cell_of]
         entry = np.repeat(np.arange(len(cell_of)), counts)
         offsets = np.asarray(ends)[cell_of] - (np.cumsum(counts) - counts)
