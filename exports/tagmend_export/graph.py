@@ -23,9 +23,9 @@ def trace(predictor: nn.Module, image_size: int) -> tuple[onnx.ModelProto, onnx.
     pixels = torch.zeros(2, image_size, image_size, 3, dtype=torch.uint8)  # a batch of 1 would freeze that size
     with torch.no_grad():
         tokens = backbone(pixels).contiguous()
-    head_graph = _to_onnx(head, tokens, TOKENS, OUTPUT_NAME)
+    head_graph = to_onnx(head, tokens, TOKENS, OUTPUT_NAME)
     head_graph = onnx.compose.add_prefix(head_graph, HEAD_PREFIX, rename_outputs=False)
-    return _to_onnx(backbone, pixels, INPUT_NAME, TOKENS), head_graph
+    return to_onnx(backbone, pixels, INPUT_NAME, TOKENS), head_graph
 
 
 def join(backbone: onnx.ModelProto, head: onnx.ModelProto) -> bytes:
@@ -37,7 +37,7 @@ def join(backbone: onnx.ModelProto, head: onnx.ModelProto) -> bytes:
     return model.SerializeToString()
 
 
-def _to_onnx(module: nn.Module, example: Tensor, input_name: str, output_name: str) -> onnx.ModelProto:
+def to_onnx(module: nn.Module, example: Tensor, input_name: str, output_name: str) -> onnx.ModelProto:
     # The exporter's warnings are about its own internals, and the gate checks the result.
     for library in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)

@@ -38,7 +38,7 @@ def equalize(convolutions: list[Layer]) -> None:
             if other.node in readers:
                 other.absorb(scale)
             if other.node in writers:
-                other.scale_output(1 / scale)
+                other.scale_output(np.reciprocal(scale))
 
 
 def _stream(start: ir.Value) -> set[ir.Value]:

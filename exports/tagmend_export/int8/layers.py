@@ -83,7 +83,9 @@ def balancing_scale(peak: Floats, reliance: Floats) -> Floats:
 def add_constant(node: ir.Node, role: str, values: ArrayLike, dtype: type = np.float32) -> ir.Value:
     name = f"{node.name}/{role}"
     tensor = ir.tensor(np.array(values, dtype, order="C"), name=name)
-    value = ir.Value(name=name, const_value=tensor, type=ir.TensorType(tensor.dtype), shape=tensor.shape)
+    value = ir.Value(
+        name=name, const_value=tensor, type=ir.TensorType(tensor.dtype), shape=ir.Shape(tensor.shape.numpy())
+    )
     assert node.graph is not None
     node.graph.register_initializer(value)
     return value

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx_ir as ir
 
+from tagmend_export.int8.attention import find_attention
 from tagmend_export.int8.layers import Layer, balancing_scale, constant_of
 
 CONTRIB = "com.microsoft"
@@ -13,7 +14,7 @@ def smooth(layer: Layer) -> None:
 
 
 def quantize_linear(layer: Layer) -> None:
-    """Replace the MatMul, with any bias and layer scale after it, by one integer product."""
+    """Replace the MatMul, with any bias, layer scale or self-attention after it, by one integer operator."""
     graph = layer.node.graph
     assert graph is not None
     output = _fold_followers(layer)
@@ -22,9 +23,16 @@ def quantize_linear(layer: Layer) -> None:
     grid = layer.constant("step", step), layer.constant("zero_point", zero_point, np.uint8)
     nodes = [] if _fold_into_norm(layer) else [ir.node("Mul", [layer.source, _inverse_scale(layer)])]
     nodes.append(ir.node("QuantizeLinear", [nodes[0].outputs[0] if nodes else layer.source, *grid]))
-    weights = layer.constant("levels", levels[0, :, :, 0].T, np.int8), layer.constant("steps", weight_step.ravel())
-    operands = [nodes[-1].outputs[0], weights[0], grid[0], weights[1], grid[1], None, layer.constant("bias", bias)]
-    nodes.append(ir.node("MatMulIntegerToFloat", operands, domain=CONTRIB))
+    rounded, weights = nodes[-1].outputs[0], layer.constant("levels", levels[0, :, :, 0].T, np.int8)
+    steps, biases = layer.constant("steps", weight_step.ravel()), layer.constant("bias", bias)
+    if attention := find_attention(output):
+        operands = [rounded, weights, biases, grid[0], steps, None, grid[1]]
+        attributes = {"num_heads": attention.heads, "scale": attention.scale}
+        nodes.append(ir.node("QAttention", operands, attributes, domain=CONTRIB))
+        output = attention.output
+    else:
+        operands = [rounded, weights, grid[0], steps, grid[1], None, biases]
+        nodes.append(ir.node("MatMulIntegerToFloat", operands, domain=CONTRIB))
     for node in nodes:
         node.name = node.outputs[0].name = f"{layer.node.name}/{node.op_type}"
     graph.opset_imports[CONTRIB] = 1

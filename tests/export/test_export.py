@@ -1,0 +1,132 @@
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from torch import nn
+
+from tagmend import Tagger
+from tagmend.errors import TagmendError
+from tagmend.images import load_pixels
+from tagmend.probe import logit_error
+from tagmend_export import ModelInfo, export_bundle
+from tagmend_train.backbone import Backbone
+
+SIZE = 64
+INFO = ModelInfo(list("abcd"), [0.5] * 4, SIZE, [0.1] * 4, {"kind": "none"}, {"seed": 0})
+
+
+class Predictor(nn.Module):
+    def __init__(self, backbone, width):
+        super().__init__()
+        self.backbone, self.head = backbone, nn.Linear(width, len(INFO.tags))
+        self.eval()
+
+    def forward(self, pixels):
+        return self.head(self.backbone(pixels)).logsumexp(1).sub(2).sigmoid()
+
+
+class Colours(nn.Module):
+    """Each pixel is a token. `twist` acts on them before a linear layer."""
+
+    def __init__(self, twist=lambda values: values):
+        super().__init__()
+        self.twist, self.linear = twist, nn.Linear(3, 8)
+
+    def forward(self, pixels):
+        return self.linear(self.twist(pixels[:, ::16, ::16].flatten(1, 2).float() / 255))
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def torch_scores(predictor, photos):
+    with torch.no_grad():
+        return predictor(torch.from_numpy(np.stack([load_pixels(photo, SIZE) for photo in photos]))).numpy()
+
+
+@pytest.fixture(scope="module", params=["test_vit", "test_resnet", "test_convnext"])
+def exported(request, photos, tmp_path_factory):
+    torch.manual_seed(0)
+    backbone = Backbone(request.param, SIZE, "random")
+    with torch.no_grad():  # fresh norms, layer scales and attention are too regular to show a wrong rewrite
+        for name, parameter in backbone.named_parameters():
+            if parameter.ndim == 1:
+                parameter.add_(0.3 * torch.randn_like(parameter))
+            elif "qkv" in name:
+                parameter.mul_(8)
+    predictor = Predictor(backbone, backbone.width)
+    bundle = tmp_path_factory.mktemp("export") / request.param
+    export_bundle(predictor, INFO, photos, bundle)
+    return predictor, bundle
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("fp16", 0.01), ("int8", 0.03)])
+def test_every_variant_matches_torch_whatever_is_in_the_batch(exported, photos, precision, tolerance):
+    predictor, bundle = exported
+    tagger = Tagger(bundle, precision, device="cpu")
+    alone = np.array(list(tagger.score(photos)))
+    assert logit_error(alone, torch_scores(predictor, photos)) < tolerance
+    mates = [np.full((SIZE, SIZE, 3), 255, np.uint8), *(load_pixels(photo, SIZE) for photo in photos)]
+    assert tagger.engine.run(np.stack(mates))[1:] == pytest.approx(alone, abs=1e-4)
+
+
+@pytest.mark.parametrize(("precision", "reduced"), [("int8", np.int8), ("fp16", np.float16)])
+def test_the_backbone_is_reduced_and_the_head_is_not(exported, precision, reduced):
+    predictor, bundle = exported
+    graph = onnx.load(bundle / f"model.{precision}.onnx").graph
+    weights = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    head = [values for name, values in weights.items() if name.startswith("head/")]
+    assert any(np.array_equal(values, predictor.head.weight.detach().T) for values in head)
+    share = sum(values.size for values in weights.values() if values.dtype == reduced)
+    assert share > 0.5 * sum(parameter.numel() for parameter in predictor.backbone.parameters())
+    if (precision, bundle.name) == ("int8", "test_vit"):
+        assert Counter(node.op_type for node in graph.node)["QAttention"] == len(predictor.backbone.net.blocks)
+
+
+def test_a_bundle_holds_only_its_models_and_names_no_folder(exported):
+    _, bundle = exported
+    files = {path.name: path.read_bytes() for path in bundle.parent.rglob("*") if path.is_file()}
+    assert set(files) == {"bundle.json", "model.fp32.onnx", "model.fp16.onnx", "model.int8.onnx"}
+    for private in (Path(torch.__file__).parents[1], Path(__file__).parent, bundle.parents[1]):
+        assert not any(bytes(private) in content for content in files.values())
+
+
+def test_a_variant_that_loses_too_much_is_dropped_with_its_reason(photos, tmp_path):
+    predictor = Predictor(Colours(lambda values: values + 3000), 8)  # 8 bits leave nothing of the colour
+    with torch.no_grad():
+        predictor.backbone.linear.weight.copy_(torch.tensor([20.0, -20, 0]).expand(8, 3))
+    manifest = export_bundle(predictor, INFO, photos, tmp_path / "model", precisions=["int8"])
+    assert list(manifest.variants) == ["fp32"]
+    assert "over the limit" in manifest.dropped["int8"]
+    assert [path.name for path in (tmp_path / "model").glob("*.onnx")] == ["model.fp32.onnx"]
+
+
+def test_one_readable_photo_is_enough_for_fp32(photos, tmp_path):
+    predictor = Predictor(Colours(), 8)
+    manifest = export_bundle(predictor, INFO, [tmp_path / "gone.jpg", photos[0]], tmp_path / "a", precisions=["int8"])
+    assert "at least 8 photos" in manifest.dropped["int8"]
+    assert list(manifest.variants) == ["fp32"]
+    with pytest.raises(TagmendError, match="readable photo"):
+        export_bundle(predictor, INFO, [tmp_path / "gone.jpg"], tmp_path / "b")
+
+
+@pytest.mark.parametrize(
+    ("twist", "message"),
+    [(lambda values: values - values.mean(0), "batch-mates"), (lambda values: values / 0, "finite")],
+)
+def test_a_model_that_cannot_be_served_is_not_written(photos, tmp_path, twist, message):
+    with pytest.raises(TagmendError, match=message):
+        export_bundle(Predictor(Colours(twist), 8), INFO, photos, tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+def test_checking_a_destination_loads_no_exporter():
+    code = "import sys; from tagmend_export import check_destination; assert not {'torch', 'onnx'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

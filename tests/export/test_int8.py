@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from tagmend.engine import open_engine
+from tagmend_export.graph import to_onnx
+from tagmend_export.int8 import int8_candidates
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (12, 8, 8, 3), np.uint8)
+
+
+class Uneven(nn.Module):
+    """Two layers, between which a few channels are a hundred times as large as the rest."""
+
+    def __init__(self, convolutional):
+        super().__init__()
+        torch.manual_seed(0)
+        self.convolutional = convolutional
+        if convolutional:
+            self.first, self.second = nn.Conv2d(3, 32, 1), nn.Conv2d(32, 16, 3, groups=2)
+        else:
+            self.first, self.second = nn.Linear(3, 32), nn.Linear(32, 16)
+        with torch.no_grad():
+            self.first.weight[::8] *= 100
+            self.first.bias[::8] *= 100
+            self.second.weight[:, ::8] /= 100
+
+    def forward(self, pixels):
+        values = (pixels.permute(0, 3, 1, 2) if self.convolutional else pixels.flatten(1, 2)).float() / 255
+        return self.second(self.first(values).relu())
+
+
+@pytest.mark.parametrize("convolutional", [True, False])
+def test_outlier_channels_do_not_drown_the_others(convolutional):
+    network = Uneven(convolutional).eval()
+    graph = to_onnx(network, torch.from_numpy(PIXELS[:2]), "pixels", "scores")
+    expected = network(torch.from_numpy(PIXELS[8:])).detach().numpy()
+    errors = [
+        np.linalg.norm(open_engine(model.SerializeToString(), 8, "cpu", 1).run(PIXELS[8:]) - expected)
+        for model in int8_candidates(graph, PIXELS[:8])
+    ]
+    assert 0 < errors[-1] <= errors[0] < 0.05 * np.linalg.norm(expected)
