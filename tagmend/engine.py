@@ -25,7 +25,7 @@ class DeviceError(TagmendError):
 class Engine:
     """On a CPU. Several single-threaded runs at once, one per lane, beat one run on several threads."""
 
-    max_batch = 4
+    max_batch = 2  # larger batches outgrow the cache, and slow a ViT down
     stream_batch = 1  # with no per-request cost to share, one image at a time stays in the core's cache
 
     def __init__(self, session: ort.InferenceSession, lanes: int) -> None:

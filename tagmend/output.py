@@ -91,10 +91,12 @@ def to_file(
     out.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(note.with_name(f"{note.name}.lock"), blocking=False):
-            if overwrite or not out.exists() or not out.stat().st_size:
+            size = out.stat().st_size if out.exists() else 0
+            ours = note.exists() and note.read_text(encoding="utf-8") == job
+            if overwrite or not size or (ours and size < len(form.header)):
                 out.write_bytes(form.header)
                 note.write_text(job, encoding="utf-8")
-            elif not note.exists() or note.read_text(encoding="utf-8") != job:
+            elif not ours:
                 raise TagmendError(
                     f"{out} exists, and was not written with this model and these options. "
                     "Choose another --out, or pass --overwrite."

@@ -23,7 +23,8 @@ from tagmend.results import NonFiniteScoresError, Result, Selection, describe_fa
 logger = logging.getLogger(__name__)
 
 Outcome = Scores | TagmendError
-In, Out = TypeVar("In"), TypeVar("Out")
+In = TypeVar("In")
+Out = TypeVar("Out")
 
 
 class ProbeError(BundleError):

@@ -1,0 +1,106 @@
+import io
+import itertools
+
+import numpy as np
+import onnxruntime
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from tiny_bundle import DARK, POISON, RED, SIZE, YELLOW, expected_scores, make_bundle, photo, spoil_probe
+
+from tagmend import Tagger
+from tagmend.engine import CUDA, FixedBatchEngine
+from tagmend.errors import TagmendError
+from tagmend.hardware import gpu_count
+
+colours = st.tuples(*[st.integers(4, 255)] * 3)
+
+
+@pytest.fixture(scope="module")
+def tagger(tmp_path_factory):
+    return Tagger(make_bundle(tmp_path_factory.mktemp("tagger") / "model"), device="cpu", threads=3)
+
+
+def names(result):
+    return [entry["tag"] for entry in result["tags"]]
+
+
+def test_paths_bytes_and_pil_images_agree(tagger, tmp_path):
+    path = tmp_path / "a.png"
+    path.write_bytes(photo(YELLOW))
+    results = tagger.tag([path, str(path), photo(YELLOW), Image.open(io.BytesIO(photo(YELLOW)))])
+    assert [result["image"] for result in results] == [str(path), str(path), "2", "3"]
+    assert all(result["tags"] == results[0]["tags"] for result in results)
+    assert tagger.tag(str(path)) == results[:1]
+
+
+@given(st.lists(colours | st.sampled_from([POISON, None]), max_size=12))
+def test_each_source_gets_its_own_scores_or_its_own_error(tagger, batch):
+    outcomes = tagger.score(b"junk" if colour is None else photo(colour) for colour in batch)
+    for colour, outcome in zip(batch, outcomes, strict=True):
+        if colour in (None, POISON):
+            assert outcome.code == ("unreadable_image" if colour is None else "non_finite_scores")
+        else:
+            assert outcome == pytest.approx(expected_scores(colour), abs=1e-5)
+
+
+def test_an_endless_source_is_read_only_a_little_ahead(tagger):
+    taken = itertools.count()
+    stream = tagger.score(photo(RED) for _ in taken)
+    assert len(list(itertools.islice(stream, 50))) == 50
+    assert next(taken) < 80
+
+
+@pytest.mark.parametrize(
+    ("colour", "options", "expected"),
+    [
+        (YELLOW, {}, ["red", "green"]),
+        (DARK, {}, []),
+        (YELLOW, {"top_k": 1}, ["red"]),
+        (YELLOW, {"top_k": 9}, ["red", "green", "blue"]),
+        (YELLOW, {"threshold": 0.98}, ["red"]),
+        (YELLOW, {"threshold": 0.0}, ["red", "green", "blue"]),
+        (YELLOW, {"threshold": 0.5, "top_k": 3}, ["red", "green"]),
+    ],
+)
+def test_which_tags_are_listed(tagger, colour, options, expected):
+    assert names(tagger.tag([photo(colour)], **options)[0]) == expected
+
+
+@pytest.mark.parametrize("options", [{"top_k": 0}, {"threshold": 1.5}, {"threshold": float("nan")}])
+def test_senseless_options_are_refused(tagger, options):
+    with pytest.raises(TagmendError, match=next(iter(options))):
+        tagger.tag([], **options)
+
+
+def test_auto_passes_over_a_variant_that_fails_its_probe(tmp_path, caplog):
+    bundle = make_bundle(tmp_path / "model")
+    assert Tagger(bundle, device="cpu").precision == "int8"
+    spoil_probe(bundle, "int8")
+    assert Tagger(bundle, device="cpu").precision == "fp32"
+    assert "does not reproduce" in caplog.text
+    with pytest.raises(TagmendError, match="does not reproduce"):
+        Tagger(bundle, "int8", device="cpu")
+
+
+def test_a_dropped_variant_gives_its_reason(tagger):
+    with pytest.raises(TagmendError, match=r"no fp16 variant \(it overflowed\)"):
+        Tagger(tagger.bundle, "fp16")
+
+
+def test_padding_to_fixed_batch_sizes_changes_no_score(tagger):
+    session = onnxruntime.InferenceSession(tagger.bundle / "model.fp32.onnx", providers=["CPUExecutionProvider"])
+    engine = FixedBatchEngine(session, SIZE, "cpu", gpu=0)
+    batches = [np.random.default_rng(n).integers(1, 256, (n, SIZE, SIZE, 3), np.uint8) for n in (3, 2, 1, 32, 70, 5)]
+    for batch, scores in zip(batches, [engine.run(batch) for batch in batches], strict=True):
+        assert scores == pytest.approx(expected_scores(batch.mean((1, 2))), abs=1e-5)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not gpu_count(), reason="needs a CUDA GPU")
+def test_cuda_takes_fp16_and_agrees_with_the_cpu(tmp_path):
+    tagger = Tagger(make_bundle(tmp_path / "model", precisions=("fp32", "fp16")), device="cuda")
+    assert (tagger.precision, tagger.engine.provider) == ("fp16", CUDA)
+    shades = [(shade, 255 - shade, 9) for shade in range(70)]
+    assert np.array(list(tagger.score(map(photo, shades)))) == pytest.approx(expected_scores(shades), abs=1e-3)
