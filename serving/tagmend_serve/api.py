@@ -22,7 +22,7 @@ from tagmend_serve.uploads import UploadReader, parse_options
 logger = logging.getLogger(__name__)
 
 MIN_QUEUE = 64
-QUEUED_BATCHES = 8  # per lane: under a second of work, so that a burst leaves no long tail
+QUEUED_BATCHES = 16  # per lane: about a second of work, so that a burst leaves no long tail
 
 
 class Api:

@@ -60,7 +60,7 @@ def build_app(bentoml_app: ASGIApp, api: Callable[[], Api]) -> ASGIApp:
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            await front(scope | {"app": app}, receive, send)  # with `app` set, the router raises its 405
+            await front({**scope, "app": app}, receive, send)  # with `app` set, the router raises its 405
         elif scope["type"] == "lifespan":
             await bentoml_app(scope, receive, send)
         else:

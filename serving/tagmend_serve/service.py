@@ -76,7 +76,7 @@ class TagService:
     api: Api
 
     @bentoml.on_deployment
-    def check_models() -> None:  # type: ignore[misc]
+    def check_models() -> None:
         """In the parent, before the port opens: a worker that failed here would be respawned for ever."""
         try:
             for model in load_models(SETTINGS, worker=0):
