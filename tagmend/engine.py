@@ -1,6 +1,8 @@
 """One ONNX Runtime session, from uint8 pixels to scores. The choice of execution provider is here alone."""
 
+import sys
 import threading
+from contextlib import redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -99,16 +101,17 @@ def open_engine(model: bytes, image_size: int, device: str, threads: int, gpu: i
         slower = ["SkipLayerNormFusion"]  # than the two operators that it replaces
         return Engine(ort.InferenceSession(model, options, providers=[CPU], disabled_optimizers=slower), threads)
 
-    ort.preload_dlls()
     providers: list[tuple[str, dict[str, Any]]] = [(CUDA, {"device_id": gpu})]
     if device == "tensorrt":
         providers.insert(0, (TENSORRT, _tensorrt_options(image_size, gpu)))
-    session = ort.InferenceSession(model, options, providers=providers)
+    with redirect_stdout(sys.stderr):  # both calls print their troubles, and standard output is for results
+        ort.preload_dlls()
+        session = ort.InferenceSession(model, options, providers=providers)
     # A provider that fails to load leaves only a log line, and so would one that fails during a run.
     session.disable_fallback()
     if session.get_providers()[0] != providers[0][0]:
         raise DeviceError(
-            f"ONNX Runtime could not start {providers[0][0]}; its log above names the library it lacks. "
+            f"ONNX Runtime could not start {providers[0][0]}; its log above has the cause. "
             "It needs a driver for CUDA 13 and the `gpu` extra, and TensorRT needs its own libraries. Or use cpu."
         )
     return FixedBatchEngine(session, image_size, "cuda", gpu)

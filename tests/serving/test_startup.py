@@ -5,8 +5,9 @@ import sys
 
 import psutil
 import pytest
-from tiny_bundle import RED, edit_manifest, make_bundle, photo, spoil_probe
+from tiny_bundle import RED, SIZE, edit_manifest, make_bundle, photo, spoil_probe
 
+from tagmend.engine import DeviceError, open_engine
 from tagmend.errors import TagmendError
 from tagmend.hardware import gpu_count
 from tagmend_serve.settings import load_settings
@@ -40,6 +41,15 @@ def test_a_bad_bundle_ends_the_server(start, tmp_path, damage, message):
 def test_asking_for_cuda_and_not_getting_it_ends_the_server(start, bundles):
     with start("tagmend", "serve", bundles[0], "--device", "cuda", wait=False) as server:
         assert "CUDA" in last_words(server)
+
+
+@pytest.mark.skipif(bool(gpu_count()), reason="needs a machine without a GPU")
+@pytest.mark.filterwarnings("ignore:Specified provider")
+@pytest.mark.parametrize("device", ["cuda", "tensorrt"])
+def test_onnx_runtimes_quiet_fallback_to_the_cpu_is_caught(bundles, device, capsys):
+    with pytest.raises(DeviceError, match="could not start"):
+        open_engine((bundles[0] / "model.fp32.onnx").read_bytes(), SIZE, device, threads=1)
+    assert not capsys.readouterr().out
 
 
 def test_a_busy_port_is_named(bundles):
