@@ -3,11 +3,8 @@
 import itertools
 import logging
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -17,14 +14,13 @@ from tagmend.engine import DeviceError, Engine, Pixels, Scores, open_engine, res
 from tagmend.errors import TagmendError
 from tagmend.hardware import cpu_count
 from tagmend.images import ImageSource, UnreadableImageError, load_pixels
+from tagmend.parallel import map_ahead
 from tagmend.probe import TOLERANCE, logit_error, probe_pixels
 from tagmend.results import NonFiniteScoresError, Result, Selection, describe_failure
 
 logger = logging.getLogger(__name__)
 
 Outcome = Scores | TagmendError
-In = TypeVar("In")
-Out = TypeVar("Out")
 
 
 class ProbeError(BundleError):
@@ -81,9 +77,9 @@ class Tagger:
 
     def score(self, sources: Iterable[ImageSource]) -> Iterator[Outcome]:
         """Streams each source's scores (in the order of `tags`) or its error, in order and in flat memory."""
-        decoded = _map_ahead(self.decode, sources, self.threads, ahead=self.threads + 2 * self.engine.stream_batch)
+        decoded = map_ahead(self.decode, sources, self.threads, ahead=self.threads + 2 * self.engine.stream_batch)
         batches = iter(lambda: list(itertools.islice(decoded, self.engine.stream_batch)), [])
-        for outcomes in _map_ahead(self.score_pixels, batches, self.engine.lanes, ahead=2 * self.engine.lanes):
+        for outcomes in map_ahead(self.score_pixels, batches, self.engine.lanes, ahead=2 * self.engine.lanes):
             yield from outcomes
 
     def decode(self, source: ImageSource) -> Pixels | TagmendError:
@@ -146,15 +142,3 @@ class Tagger:
                 f"limit {TOLERANCE[precision]}). Use another precision, or export again on this hardware."
             )
         return engine
-
-
-def _map_ahead(function: Callable[[In], Out], items: Iterable[In], threads: int, ahead: int) -> Iterator[Out]:
-    """Like `Executor.map`, which would read all of `items` at once."""
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Out]] = deque()
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()

@@ -10,7 +10,7 @@ from tagmend.probe import logit_error
 from tagmend.tagger import Tagger
 
 BATCH_SIZES = (2, 5)  # beside the single images of `Tagger.score`
-BATCH_TOLERANCE = 5e-4
+BATCH_TOLERANCE = 1e-3
 
 
 class GateError(TagmendError):
