@@ -1,0 +1,1 @@
+"""Per-image arrays on disk, computed once and memory-mapped: backbone features and decoded pixels."""

@@ -1,0 +1,2 @@
+def apply_corrections(table, file):
+    raise NotImplementedError

@@ -1,0 +1,22 @@
+"""What every loss shares: one term for given positives, one for given negatives, none for unknown labels."""
+
+import torch
+from torch import Tensor, nn
+
+
+class TwoSidedLoss(nn.Module):
+    """Sums over tags and averages over images. Labels are 1, 0 or -1 (unknown)."""
+
+    def positive(self, logits: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def negative(self, logits: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, logits: Tensor, observed: Tensor) -> Tensor:
+        logits = logits.float()
+        return reduce_known(torch.where(observed == 1, self.positive(logits), self.negative(logits)), observed)
+
+
+def reduce_known(cells: Tensor, observed: Tensor) -> Tensor:
+    return torch.where(observed >= 0, cells, 0).sum(-1).mean()

@@ -1,0 +1,135 @@
+"""What a method gives the loop: a head, and stages that say what trains, for how long and on which loss."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from tagmend_train.feeds import Feed, Rows
+from tagmend_train.heads import Head
+from tagmend_train.noise_model import Rates
+from tagmend_train.photos import Photos
+
+_SAMPLE_PHOTOS, _SAMPLE_PATCHES = 1024, 16
+
+
+@dataclass(frozen=True)
+class Problem:
+    photos: Photos
+    groups: NDArray[np.int64]  # the user's groups, joined with exact duplicates
+    train_rows: Rows
+    holdout_rows: Rows
+    feed: Feed  # tokens of the untuned backbone
+    width: int
+    tunes_backbone: bool
+    seed: int
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self.photos.table.tags
+
+    def observed(self, rows: Rows) -> Tensor:
+        return torch.from_numpy(self.photos.table.labels[rows])
+
+    def uncorrected(self, rows: Rows) -> Tensor:
+        return torch.from_numpy(self.photos.uncorrected[rows])
+
+    def trusted(self, rows: Rows) -> Tensor:
+        if self.photos.trusted is None:
+            return torch.zeros(len(rows), len(self.tags), dtype=torch.bool)
+        return torch.from_numpy(self.photos.trusted[rows])
+
+    def some_train_rows(self, most: int) -> Rows:
+        return np.sort(np.random.default_rng(self.seed).permutation(self.train_rows)[:most])
+
+    def tag_rates(self) -> Tensor:
+        observed = self.observed(self.some_train_rows(50_000))
+        return ((observed == 1).sum(0) + 0.5) / ((observed >= 0).sum(0) + 1)
+
+    def sample_tokens(self, max_pooled: bool = False) -> Tensor:
+        """Features to take statistics from."""
+
+        def thinned(tokens: Tensor, _: Rows) -> Tensor:
+            if max_pooled:
+                return torch.cat([tokens[:, :1], tokens[:, 1:].amax(1, keepdim=True)], dim=1)
+            return tokens[:, :: max(1, tokens.shape[1] // _SAMPLE_PATCHES) | 1]  # an odd stride crosses the columns
+
+        return self.feed.map(thinned, self.some_train_rows(_SAMPLE_PHOTOS))
+
+
+@dataclass(frozen=True)
+class Batch:
+    tokens: Tensor  # [B, 1 + patches, width]
+    observed: Tensor  # [B, tags] of 1, 0 or -1
+    trusted: Tensor  # [B, tags]: reviewed labels, never to be overruled
+    rows: Tensor  # [B]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A module that a stage trains, with its learning rate and weight decay as multiples of the run's."""
+
+    module: nn.Module
+    lr: float = 1
+    decay: float = 1
+
+
+def _nothing(feed: Feed) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    epochs: int
+    loss: Callable[[Batch], Tensor]
+    trains: Sequence[Trained]  # a parameter in several takes its settings from the last; all else is frozen
+    cached: bool = False  # trains on the feature cache even under --tune full
+    trains_backbone: bool = True  # under --tune full, unless cached
+    patches: float = 1  # how many are sampled per step, as a multiple of the run's setting
+    before: Callable[[Feed], None] = _nothing
+    after_epoch: Callable[[Feed], None] = _nothing  # runs before the epoch is scored
+    predict: Callable[[Tensor], Tensor] | None = None  # for a stage whose model is not the head: it is never exported
+
+
+@dataclass(frozen=True)
+class NoOptions:
+    pass
+
+
+class Method(nn.Module):
+    """All state lives in parameters and buffers, so that a checkpoint holds it."""
+
+    Options: ClassVar[type[Any]] = NoOptions
+    EPOCHS: ClassVar[dict[str, int]] = {"head": 8, "full": 10}
+    ALWAYS_NEEDS_CACHE: ClassVar[bool] = False
+
+    head: Head
+
+    def __init__(self, problem: Problem, options: Any) -> None:
+        super().__init__()
+        self.problem, self.options = problem, options
+
+    def stages(self, epochs: int) -> list[Stage]:
+        raise NotImplementedError
+
+    def rates(self) -> Rates | None:
+        """Noise rates, if the method knows them better than the hold-out can tell."""
+        return None
+
+    def tables(self) -> dict[str, list[list[Any]]]:
+        """CSV files for the run folder, by name, header first."""
+        return {}
+
+
+def split_epochs(total: int, shares: Sequence[float]) -> list[int]:
+    """In proportion, except that every stage gets one before any gets two. Ties go to the later stage."""
+    epochs = [0] * len(shares)
+    for _ in range(total):
+        neediest = max(range(len(shares)), key=lambda stage: (shares[stage] / (epochs[stage] + 1e-9), stage))
+        epochs[neediest] += 1
+    return epochs

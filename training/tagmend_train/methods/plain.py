@@ -1,0 +1,133 @@
+"""Methods that are a loss on the patch head."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Literal
+
+from torch import Tensor, nn
+
+from tagmend_train import losses
+from tagmend_train.heads import PatchHead
+from tagmend_train.losses.base import TwoSidedLoss
+from tagmend_train.methods.base import Batch, Method, Problem, Stage, Trained
+from tagmend_train.options import require
+
+
+@dataclass(frozen=True)
+class HeadOptions:
+    hidden: int = 0
+
+    def __post_init__(self) -> None:
+        require(self, 0, 8192, "hidden")
+
+
+class PlainMethod(Method):
+    Options: ClassVar[type[Any]] = HeadOptions
+    Loss: ClassVar[type[nn.Module]]
+
+    def __init__(self, problem: Problem, options: Any) -> None:
+        super().__init__(problem, options)
+        self.head = PatchHead(problem.width, len(problem.tags), options.hidden)
+        self.head.start_from(problem.sample_tokens(), problem.tag_rates())
+        self.loss = self.build_loss({name: value for name, value in asdict(options).items() if name != "hidden"})
+
+    def build_loss(self, options: dict[str, Any]) -> Any:
+        return self.Loss(**options)
+
+    def stages(self, epochs: int) -> list[Stage]:
+        return [
+            Stage("train", epochs, lambda batch: self.loss(self.head(batch.tokens), batch.observed), [Trained(self)])
+        ]
+
+
+class BCE(PlainMethod):
+    Loss = losses.BCE
+
+
+@dataclass(frozen=True)
+class FocalOptions(HeadOptions):
+    gamma: float = 2.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, 0, 10, "gamma")
+
+
+class Focal(PlainMethod):
+    Options, Loss = FocalOptions, losses.Focal
+
+
+@dataclass(frozen=True)
+class ASLOptions(HeadOptions):
+    gamma_positive: float = 0.0
+    gamma_negative: float = 4.0
+    shift: float = 0.05
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, 0, 10, "gamma_positive", "gamma_negative")
+        require(self, 0, 0.5, "shift")
+
+
+class ASL(PlainMethod):
+    Options, Loss = ASLOptions, losses.ASL
+
+
+@dataclass(frozen=True)
+class MarginOptions(FocalOptions):
+    margin: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, 0, 10, "margin")
+
+
+class Hill(PlainMethod):
+    Options, Loss = MarginOptions, losses.Hill
+
+
+@dataclass(frozen=True)
+class SPLCOptions(MarginOptions):
+    base: Literal["bce", "focal", "asl", "margin_focal"] = "margin_focal"
+    tau_prime: float = 0.6
+    warmup_epochs: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, 0, 1, "tau_prime")
+        require(self, 0, 1e6, "warmup_epochs")
+
+
+class SPLC(PlainMethod):
+    Options: ClassVar[type[Any]] = SPLCOptions
+    Loss: ClassVar[type[nn.Module]] = losses.SPLC
+
+    def build_loss(self, options: dict[str, Any]) -> Any:
+        gamma, margin = options.pop("gamma"), options.pop("margin")
+        bases: dict[str, TwoSidedLoss] = {
+            "bce": losses.BCE(),
+            "focal": losses.Focal(gamma),
+            "asl": losses.ASL(),
+            "margin_focal": losses.Focal(gamma, margin),
+        }
+        return self.Loss(**options | {"base": bases[options["base"]]})
+
+    def stages(self, epochs: int) -> list[Stage]:
+        def loss(batch: Batch) -> Tensor:
+            return self.loss(self.head(batch.tokens), batch.observed, batch.trusted)
+
+        return [Stage("train", epochs, loss, [Trained(self)], after_epoch=lambda _: self.loss.next_epoch())]
+
+
+@dataclass(frozen=True)
+class MLLSCOptions(SPLCOptions):
+    tau: float = 0.55
+    warmup_epochs: int = 2
+    adaptive: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, 0, 1, "tau")
+
+
+class MLLSC(SPLC):
+    Options, Loss = MLLSCOptions, losses.MLLSC

@@ -1,0 +1,129 @@
+"""RFHNN: hypergraphs over features, tags and label rows, and a learned noise transition."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from tagmend_train.feeds import Feed
+from tagmend_train.heads import NeighbourHead, PatchHead
+from tagmend_train.losses import BCE
+from tagmend_train.methods.base import Batch, Problem, Stage, Trained, split_epochs
+from tagmend_train.methods.label_graph import CHNN, HypergraphOptions, trained_parts
+from tagmend_train.methods.transition import Transition
+from tagmend_train.noise_model import fit_noise_model, link
+from tagmend_train.options import require
+
+KNOBS = dict(ls=0.1, lrT=1.0, lrR=0.1)
+
+
+@dataclass(frozen=True)
+class RFHNNOptions(HypergraphOptions):
+    feature_hypergraph: bool = True
+    label_hypergraph: bool = True
+    label_space: bool = True
+    transition: bool = True
+    bank_size: int = 4096
+    hyperedge_size: int = 10
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, 2, 1e6, "bank_size", "hyperedge_size")
+
+
+class RFHNN(CHNN):
+    Options = RFHNNOptions
+    EPOCHS: ClassVar[dict[str, int]] = {"head": 10, "full": 10}
+    bank_rows: Tensor
+    calibration: Tensor  # [2, tags]: the scale and bias that make the first stage's logits clean
+
+    def __init__(self, problem: Problem, options: RFHNNOptions) -> None:
+        super().__init__(problem, options)
+        self.transition = Transition(len(problem.tags))
+        self.register_buffer("bank_rows", torch.from_numpy(problem.some_train_rows(options.bank_size)))
+        self.register_buffer("calibration", torch.zeros(2, len(problem.tags)))
+        self.fill_bank(problem.feed)
+
+    def build_head(self) -> PatchHead:
+        problem, options = self.problem, self.options
+        head = PatchHead(problem.width, len(problem.tags))
+        if options.feature_hypergraph:
+            bank_size = min(options.bank_size, len(problem.train_rows))
+            neighbours = max(1, min(options.hyperedge_size, bank_size) - 1)
+            head = NeighbourHead(problem.width, len(problem.tags), bank_size, neighbours)
+        if options.label_hypergraph:
+            self.add_label_hypergraph(head)
+        return head.start_from(problem.sample_tokens(), problem.tag_rates())
+
+    def stages(self, epochs: int) -> list[Stage]:
+        classifier = trained_parts(self.head)
+        if isinstance(self.head, NeighbourHead):
+            classifier.append(Trained(self.head.refine, lr=KNOBS["lrR"]))
+        transition = Trained(self.transition, lr=KNOBS["lrT"], decay=0)
+        first, second, third = (
+            split_epochs(epochs, (3, 1, 6)) if self.options.transition and epochs > 2 else (epochs, 0, 0)
+        )
+        return [
+            Stage("classifier", first, self.plain_loss, classifier, after_epoch=self.refresh_bank),
+            Stage(
+                "transition", second, self.transition_loss, [transition], trains_backbone=False, before=self.estimate
+            ),
+            Stage("joint", third, self.joint_loss, [*classifier, transition], after_epoch=self.refresh_bank),
+        ]
+
+    def fill_bank(self, feed: Feed) -> None:
+        if isinstance(self.head, NeighbourHead):
+            self.head.bank.copy_(feed.map(lambda tokens, _: tokens[:, 0], self.bank_rows.cpu().numpy()))
+
+    def refresh_bank(self, feed: Feed) -> None:
+        if self.problem.tunes_backbone:
+            self.fill_bank(feed)
+
+    def estimate(self, feed: Feed) -> None:
+        """T starts from held-out scores: on its own training images the classifier agrees with the noise."""
+        rows = self.problem.holdout_rows
+        logits = feed.map(lambda tokens, _: self.head(tokens), rows)
+        model = fit_noise_model(logits, self.problem.uncorrected(rows))
+        self.calibration.copy_(torch.stack([model.scale, model.bias]))
+        self.transition.start_from(model.rates, float(model.probs(logits).sum(1).mean()))
+
+    def logits(self, batch: Batch) -> Tensor:
+        if isinstance(self.head, NeighbourHead):
+            return self.head(batch.tokens, batch.rows[:, None] == self.bank_rows)
+        return self.head(batch.tokens)
+
+    def plain_loss(self, batch: Batch) -> Tensor:
+        return sum(weight * BCE()(logits, batch.observed) for weight, logits in self.views(batch))  # type: ignore[return-value]
+
+    def transition_loss(self, batch: Batch) -> Tensor:
+        clean = link(self.calibration[0] * self.logits(batch) + self.calibration[1])
+        return self.transition(clean.logit(1e-7), batch.observed, batch.trusted)
+
+    def joint_loss(self, batch: Batch) -> Tensor:
+        return sum(
+            weight * self.transition(logits, batch.observed, batch.trusted) for weight, logits in self.views(batch)
+        )  # type: ignore[return-value]
+
+    def views(self, batch: Batch) -> list[tuple[float, Tensor]]:
+        logits = self.logits(batch)
+        if not self.options.label_space:
+            return [(1, logits)]
+        return [(1, logits), (KNOBS["ls"], spread_over_labels(logits, batch.observed))]
+
+    def tables(self) -> dict[str, list[list[Any]]]:
+        tables = super().tables() if self.options.label_hypergraph else {}
+        if self.calibration.any():
+            tags, transition = self.problem.tags, self.transition
+            chances = torch.cat([transition.moves, transition.background[None]]).sigmoid().tolist()
+            rows = [[tag, *row] for tag, row in zip([*tags, "(no cause)"], chances, strict=True)]
+            tables["transition.csv"] = [["true tag, given as", *tags], *rows]
+        return tables
+
+
+def spread_over_labels(logits: Tensor, observed: Tensor) -> Tensor:
+    """Dv^−1 H De^−1 Hᵀ logits with H = Y: the mean over the images that share a tag. An untagged image keeps its own."""
+    incidence = (observed == 1).float()
+    degrees = incidence.sum(1, keepdim=True)
+    per_tag = incidence.T @ logits / incidence.sum(0).clamp(min=1)[:, None]
+    return torch.where(degrees > 0, incidence @ per_tag / degrees.clamp(min=1), logits)

@@ -1,0 +1,87 @@
+"""Out-of-fold scores and noise rates for every training image, from several heads trained in one pass."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tagmend_train.data.splits import assign_folds
+from tagmend_train.feeds import Feed, Rows
+from tagmend_train.heads import PatchHead
+from tagmend_train.losses.base import reduce_known
+from tagmend_train.methods.base import Batch, Problem, Stage, Trained
+from tagmend_train.noise_model import NoiseModel, Rates, fit_noise_model
+
+_MOST_ROWS_FITTED = 20_000
+KNOBS = dict(lr=1.0, decay=1.0, patches=0.5)
+
+
+class Survey(nn.Module):
+    """One head per fold, each blind to its own fold. After every epoch the noise model is fitted to their
+    out-of-fold scores, and the next epoch's likelihood allows for that noise."""
+
+    fold_of: Tensor
+    estimates: Tensor  # [4, tags]: scale, bias, keep, add
+
+    def __init__(self, problem: Problem, sample_tokens: Tensor, folds: int) -> None:
+        super().__init__()
+        self.problem, self.folds = problem, folds
+        tags, rows = len(problem.tags), problem.train_rows
+        fold_of = np.zeros(len(problem.photos), dtype=np.int64)
+        fold_of[rows] = assign_folds(problem.photos.uncorrected[rows], folds, problem.seed, problem.groups[rows])
+        self.register_buffer("fold_of", torch.from_numpy(fold_of))
+        self.register_buffer("estimates", torch.tensor([1, 0, 0.9, 1e-4]).repeat(tags, 1).T.contiguous())
+        self.heads = PatchHead(problem.width, folds * tags).start_from(sample_tokens, problem.tag_rates().repeat(folds))
+
+    def stage(self, epochs: int) -> Stage:
+        return Stage(
+            "survey",
+            epochs,
+            self.loss,
+            [Trained(self.heads, lr=KNOBS["lr"], decay=KNOBS["decay"])],
+            cached=True,
+            patches=KNOBS["patches"],
+            after_epoch=self.estimate,
+            predict=lambda tokens: self.all_logits(tokens).mean(1),
+        )
+
+    def all_logits(self, tokens: Tensor) -> Tensor:
+        return self.heads(tokens).unflatten(1, (self.folds, -1))
+
+    def loss(self, batch: Batch) -> Tensor:
+        keep, add = self.estimates[2:]
+        probs = self.all_logits(batch.tokens).sigmoid()
+        chance = torch.where(batch.trusted[:, None], probs, torch.lerp(add, keep, probs)).clamp(1e-7, 1 - 1e-7)
+        own_fold = self.fold_of[batch.rows, None] == torch.arange(self.folds, device=probs.device)
+        observed = torch.where(own_fold[..., None], -1, batch.observed[:, None])
+        return reduce_known(-torch.where(observed == 1, chance, 1 - chance).log(), observed)
+
+    def head_of(self, fold: int) -> PatchHead:
+        """That fold's head alone."""
+        head = PatchHead(self.problem.width, len(self.problem.tags)).to(self.fold_of.device)
+        weights = self.heads.plain_weights()
+        head.load_state_dict(
+            {name: w if name.endswith("mean") else w.chunk(self.folds)[fold] for name, w in weights.items()}
+        )
+        return head
+
+    def out_of_fold_logits(self, feed: Feed, rows: Rows) -> Tensor:
+        logits, fold_of = torch.empty(len(rows), len(self.problem.tags)), self.fold_of.cpu().numpy()[rows]
+        for fold in np.unique(fold_of):
+            head = self.head_of(fold)
+            logits[fold_of == fold] = feed.map(lambda tokens, _, head=head: head(tokens), rows[fold_of == fold])  # type: ignore[misc]
+        return logits
+
+    def estimate(self, feed: Feed) -> None:
+        rows = self.problem.some_train_rows(_MOST_ROWS_FITTED)
+        model = fit_noise_model(self.out_of_fold_logits(feed, rows), self.problem.uncorrected(rows))
+        self.estimates.copy_(torch.stack([model.scale, model.bias, model.rates.keep, model.rates.add]))
+
+    def noise_model(self) -> NoiseModel:
+        scale, bias, keep, add = self.estimates.cpu()
+        return NoiseModel(scale, bias, Rates(keep, add))
+
+    def posterior(self, feed: Feed, rows: Rows) -> Tensor:
+        """The chance that each tag is truly present. A reviewed label is certain."""
+        model, observed = self.noise_model(), self.problem.observed(rows)
+        posterior = model.rates.posterior(model.probs(self.out_of_fold_logits(feed, rows)), observed)
+        return torch.where(self.problem.trusted(rows), observed.float(), posterior)

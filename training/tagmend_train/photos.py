@@ -1,0 +1,58 @@
+"""A label table whose files have been hashed, and the unreadable ones dropped."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagmend_train.data.corrections import apply_corrections
+from tagmend_train.data.digests import content_digests
+from tagmend_train.data.health import check_unreadable_share
+from tagmend_train.data.noise import Noise
+from tagmend_train.data.table import Labels, LabelTable
+from tagmend_train.settings import Settings
+
+
+@dataclass(frozen=True)
+class Photos:
+    table: LabelTable  # its labels are the observed ones: after injected noise and corrections
+    digests: list[str]  # empty where the file cannot be opened
+    uncorrected: Labels  # before corrections: reviewed pairs are no fair sample, so noise rates are estimated on these
+    trusted: NDArray[np.bool_] | None = None  # the pairs that a person reviewed
+    skipped: tuple[tuple[str, str], ...] = ()  # the name and the reason of each dropped image
+
+    @classmethod
+    def of(cls, table: LabelTable) -> Self:
+        return cls(table, [digest or "" for digest in content_digests(table.paths)], table.labels)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def without(self, failures: Mapping[str, str]) -> Self:
+        """Drops the files that cannot be opened, and those whose digest has a reason in `failures`."""
+        reasons = [
+            failures.get(digest) if digest else "the file is missing or cannot be opened" for digest in self.digests
+        ]
+        if not any(reasons):
+            return self
+        rows = np.flatnonzero([reason is None for reason in reasons])
+        return replace(
+            self,
+            table=self.table.take(rows),
+            digests=[self.digests[row] for row in rows],
+            uncorrected=self.uncorrected[rows],
+            trusted=None if self.trusted is None else self.trusted[rows],
+            skipped=self.skipped + tuple(pair for pair in zip(self.table.names, reasons, strict=True) if pair[1]),  # type: ignore[misc]
+        )
+
+
+def observe(table: LabelTable, settings: Settings, corrections: str | None = None) -> Photos:
+    """The photos as training sees them: with any injected noise, and any corrections laid over that."""
+    if settings.noise:
+        table = replace(table, labels=Noise.parse(settings.noise).apply(table.labels, settings.seed))
+    corrected, trusted = apply_corrections(table, corrections) if corrections else (table, None)
+    photos = replace(Photos.of(corrected), uncorrected=table.labels, trusted=trusted)
+    check_unreadable_share(photos.digests.count(""), len(photos), settings.max_unreadable)  # before any model loads
+    return photos

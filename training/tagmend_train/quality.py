@@ -1,0 +1,37 @@
+"""How noisy the labels are and how good the model is, estimated without clean labels."""
+
+from typing import Any
+
+from torch import Tensor
+
+from tagmend.metrics import per_tag_average_precision
+from tagmend_train.noise_model import Rates
+
+
+def noise_shares(rates: Rates, given_rates: Tensor) -> tuple[dict[str, float], dict[str, Tensor]]:
+    """Overall and per tag: the share of true tags that are missing, and of given tags that are wrong."""
+    present = ((given_rates - rates.add) / (rates.keep - rates.add).clamp(min=1e-3)).clamp(0, 1)
+    kept, added = present * rates.keep, (1 - present) * rates.add
+    overall = {"missing": _share(present - kept, present), "wrong": _share(added, added + kept)}
+    return overall, {"missing": 1 - rates.keep, "wrong": added / (added + kept).clamp(min=1e-12)}
+
+
+def estimate_quality(probs: Tensor, observed: Tensor, rates: Rates, thresholds: Tensor) -> dict[str, Any]:
+    """Precision, recall and F1 in percent on held-out images: against the given labels, and against the likely truth."""
+    known = observed >= 0
+    fired = ((probs >= thresholds) & known).float()
+    result: dict[str, Any] = {"AP_noisy": (100 * per_tag_average_precision(probs.numpy(), observed.numpy())).tolist()}
+    for name, present in (("noisy", (observed == 1).float()), ("clean", rates.posterior(probs, observed) * known)):
+        hits, given, wanted = (fired * present).sum(0), fired.sum(0), present.sum(0)
+        result[name] = {
+            "OP": 100 * _share(hits, given),
+            "OR": 100 * _share(hits, wanted),
+            "OF1": 100 * _share(2 * hits, given + wanted),
+            "precision": (100 * hits / given).tolist(),
+            "recall": (100 * hits / wanted).tolist(),
+        }
+    return result
+
+
+def _share(part: Tensor, whole: Tensor) -> float:
+    return float(part.sum() / whole.sum().clamp(min=1e-12))

@@ -1,0 +1,48 @@
+"""Filling the caches that a run needs, and the feeds that read them."""
+
+from dataclasses import dataclass
+
+from tagmend_train.backbone import Backbone
+from tagmend_train.cache.features import fill_features, open_features
+from tagmend_train.cache.pixels import cache_pixels
+from tagmend_train.feeds import Feed, PixelFeed, TokenFeed
+from tagmend_train.photos import Photos
+from tagmend_train.settings import Settings
+from tagmend_train.world import World
+
+
+@dataclass
+class Supply:
+    backbone: Backbone
+    settings: Settings
+    world: World
+    features: bool
+    pixels: bool
+    patches: int | None = None  # kept per photo in the feature cache; chosen by the first use unless given
+
+    def feeds(self, photos: Photos) -> tuple[Photos, dict[bool, Feed]]:
+        """The readable photos, and their feeds by whether they give cached features."""
+        world, cap, size = self.world, self.settings.cache_gb, self.settings.image_size
+        files = [file for file in dict(zip(photos.digests, photos.table.paths, strict=True)).items() if file[0]]
+        failures: dict[str, str] = {}
+        if self.features:
+            features = open_features(self.backbone, files, cap, world, self.patches)
+            self.patches = features.shape[0] - 1
+            failures |= fill_features(features, self.backbone, files, world)
+        if self.pixels:
+            pixels, undecodable = cache_pixels(files, size, cap, world)
+            failures |= undecodable
+        photos = photos.without(failures)
+        feeds: dict[bool, Feed] = {}
+        if self.features:
+            feeds[True] = TokenFeed(photos, features, world)
+        if self.pixels:
+            feeds[False] = PixelFeed(photos, pixels, self.backbone, size, world)
+        return photos, feeds
+
+    def for_scoring(self, photos: Photos) -> tuple[Photos, Feed]:
+        """A feed with every patch, through the backbone as it is now."""
+        cached = not self.pixels and self.patches == self.backbone.patches
+        supply = Supply(self.backbone, self.settings, self.world, features=cached, pixels=not cached)
+        photos, feeds = supply.feeds(photos)
+        return photos, feeds[cached]
