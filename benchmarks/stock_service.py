@@ -17,6 +17,7 @@ Model = Callable[[np.ndarray], np.ndarray]
 
 def eager_torch() -> Model:
     import torch
+
     from tagmend_train.predictor import load_predictor
 
     torch.set_num_threads(1)

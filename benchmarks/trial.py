@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagmend.metrics import evaluate, mean_average_precision
-from tagmend_train.commands.train import parse_assignment
+from tagmend_train.commands.arguments import parse_assignment
+from tagmend_train.data.corrections import Corrections
 from tagmend_train.data.noise import Noise
 from tagmend_train.data.source import default_test_split, read_labels
 from tagmend_train.data.splits import assign_folds
@@ -69,8 +70,10 @@ def settings_for(variant: str, noise: str, seed: int, shared: list[str]) -> Sett
     return resolve_settings(None, dict(map(parse_assignment, shared + own)) | chosen)
 
 
-def run_trial(settings: Settings, data: Data, curves: bool = False, corrections: str | None = None) -> dict[str, Any]:
-    started, world = time.monotonic(), World(settings.mixed_precision)
+def run_trial(
+    settings: Settings, data: Data, curves: bool = False, corrections: Corrections | None = None
+) -> dict[str, Any]:
+    started, world = time.monotonic(), World(settings.mixed_precision, settings.threads)
     photos = observe(data.train, settings, corrections)
     epochs: list[dict[str, float]] = []
 

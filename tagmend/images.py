@@ -69,17 +69,20 @@ class ImageTooLargeError(UnreadableImageError):
     code = "image_too_large"
 
 
-def load_pixels(source: ImageSource, size: int) -> NDArray[np.uint8]:
-    """Upright RGB pixels, [size, size, 3]. The photo is squashed, since a crop can remove the tagged object."""
+def load_pixels(source: ImageSource, size: int, keep_shape: bool = False) -> NDArray[np.uint8]:
+    """Upright RGB pixels, [size, size, 3]. The photo is squashed, since a crop can remove the tagged object.
+
+    `keep_shape` is for people to look at: the photo is only shrunk until it fits that square.
+    """
     if not isinstance(source, str | os.PathLike | bytes | Image.Image):
         raise TypeError(f"An image is a path, bytes or a PIL image, not {type(source).__name__}.")
     try:
         if isinstance(source, Image.Image):
             source = _borrow(source)
         if isinstance(source, Image.Image):
-            return _squash(source, size)
+            return _resize(source, size, keep_shape)
         with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
-            return _decode(file, size)
+            return _decode(file, size, keep_shape)
     except UnreadableImageError:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
@@ -100,7 +103,7 @@ def _borrow(image: Image.Image) -> Image.Image | bytes:
         return image
 
 
-def _decode(file: BinaryIO, size: int) -> NDArray[np.uint8]:
+def _decode(file: BinaryIO, size: int, keep_shape: bool) -> NDArray[np.uint8]:
     image = _open(file)
     _check_size(image)
     with _large_photo if image.width * image.height > _LARGE_PIXELS else nullcontext():
@@ -108,7 +111,7 @@ def _decode(file: BinaryIO, size: int) -> NDArray[np.uint8]:
             if image.format == "JPEG":
                 image.draft(None, (size, size))
             image.load()
-            return _squash(image, size)
+            return _resize(image, size, keep_shape)
         finally:
             image.close()
 
@@ -140,12 +143,16 @@ def _check_size(image: Image.Image) -> None:
         raise UnreadableImageError("The image has no pixels.")
 
 
-def _squash(image: Image.Image, size: int) -> NDArray[np.uint8]:
+def _resize(image: Image.Image, size: int, keep_shape: bool) -> NDArray[np.uint8]:
     white = _white_level(image)
     rgb = _shrink(image, size, white) if image.width * image.height > _STRIP_PIXELS else _to_rgb(image, white)
     if (turn := _upright_turn(image)) is not None:
         rgb = rgb.transpose(turn)
-    return np.array(rgb.resize((size, size), Image.Resampling.BICUBIC))
+    shape = (size, size)
+    if keep_shape:
+        scale = min(1, size / max(rgb.size))
+        shape = (max(1, round(scale * rgb.width)), max(1, round(scale * rgb.height)))
+    return np.array(rgb.resize(shape, Image.Resampling.BICUBIC))
 
 
 def _upright_turn(image: Image.Image) -> Image.Transpose | None:

@@ -9,13 +9,16 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 
-def map_ahead(function: Callable[[In], Out], items: Iterable[In], threads: int, ahead: int) -> Iterator[Out]:
-    """Like `Executor.map`, which would read all of `items` at once."""
+def map_ahead(function: Callable[[In], Out], items: Iterable[In], threads: int, ahead: int = 0) -> Iterator[Out]:
+    """Like `Executor.map`, which would read all of `items` at once. With no threads, plain `map`."""
+    if not threads:
+        yield from map(function, items)
+        return
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Out]] = deque()
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > ahead:
+            if len(pending) > (ahead or threads):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from tagmend.images import load_pixels
+from tagmend.parallel import map_ahead
 from tagmend_train.cache.store import Store
 from tagmend_train.photos import Photos
-from tagmend_train.prefetch import prefetched
 from tagmend_train.world import DTYPES, World
 
 Rows = NDArray[np.int64]
@@ -34,7 +34,7 @@ class Feed:
         mine = batches[self.world.rank :: self.world.size]
         results = []
         with torch.no_grad(), self.world.autocast(), self.world.progress(len(mine), "Scoring", "batch") as progress:
-            for batch, inputs in zip(mine, prefetched(self.load, mine, self.threads), strict=True):
+            for batch, inputs in zip(mine, map_ahead(self.load, mine, self.threads), strict=True):
                 tokens = self.encoder(inputs.to(self.world.device, non_blocking=True))
                 results.append(function(tokens, batch).to("cpu", copy=True))  # a view would keep the batch alive
                 progress.update()

@@ -1,12 +1,15 @@
 """Writing a file so that a crash leaves the old one or the new one, never a part."""
 
+import csv
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from tagmend.errors import TagmendError
+from tagmend.spreadsheet import escape_cell
 
 
 @contextmanager
@@ -31,4 +34,15 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def write_table(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        csv.writer(file).writerows([_cell(value) for value in row] for row in rows)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return escape_cell(value)
+    return f"{value:.6g}" if isinstance(value, float) else value

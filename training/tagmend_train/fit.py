@@ -16,11 +16,13 @@ from tagmend_train.data.health import check_unreadable_share
 from tagmend_train.data.splits import assign_folds, join_duplicates
 from tagmend_train.data.table import PRESENT
 from tagmend_train.feeds import Feed, Rows
+from tagmend_train.files import write_table
 from tagmend_train.loop import Loop, Observer, Record
 from tagmend_train.methods import find_method
 from tagmend_train.methods.base import Method, Problem
+from tagmend_train.options import build
 from tagmend_train.photos import Photos
-from tagmend_train.run_folder import RunFolder, write_table
+from tagmend_train.run_folder import RunFolder
 from tagmend_train.schedule import choose_pace
 from tagmend_train.settings import OPERATIONAL, Settings
 from tagmend_train.supply import Supply
@@ -40,9 +42,17 @@ class Fitted:
     history: list[Record]
 
 
-def fit(settings: Settings, photos: Photos, run: RunFolder, world: World, observer: Observer | None = None) -> Fitted:
+def fit(
+    settings: Settings,
+    photos: Photos,
+    run: RunFolder,
+    world: World,
+    observer: Observer | None = None,
+    kind: type[Method] | None = None,
+) -> Fitted:
     """Trains in a folder that the main process has claimed, going on from its last checkpoint if it has one."""
-    kind, options = find_method(settings.method, settings.options)
+    kind = kind or find_method(settings.method)
+    options = build(kind.Options, settings.options, settings.method)
     epochs = settings.epochs or kind.EPOCHS[settings.tune]
     chosen = asdict(replace(settings, epochs=epochs, options=asdict(options)))
     world.on_main(lambda: run.pin("settings", chosen, OPERATIONAL))
@@ -56,7 +66,7 @@ def fit(settings: Settings, photos: Photos, run: RunFolder, world: World, observ
         backbone, settings, world, features=not full or kind.ALWAYS_NEEDS_CACHE, pixels=full, patches=patches
     )
     photos, feeds = supply.feeds(photos)
-    world.on_main(lambda: list_skipped(photos, run.path / "skipped.csv"))
+    world.on_main(lambda: list_skipped(photos, run.skipped))
     check_unreadable_share(len(photos.skipped), len(photos) + len(photos.skipped), settings.max_unreadable)
 
     problem = pose_problem(photos, feeds.get(True) or feeds[False], backbone.width, settings)
@@ -77,10 +87,10 @@ def fit(settings: Settings, photos: Photos, run: RunFolder, world: World, observ
 
     world.seed(settings.seed)
     method = kind(problem, options).to(world.device)
-    if not full:
-        world.on_main(lambda: save_checkpoint(run.backbone, Checkpoint({"backbone": backbone.state_dict()}, {})))
 
     def keep_best(record: Record, logits: Tensor) -> None:
+        if not full and not world.on_main(run.backbone.exists):
+            world.on_main(lambda: save_checkpoint(run.backbone, Checkpoint({"backbone": backbone.state_dict()}, {})))
         best = _best_checkpoint(method, backbone if full else None, logits, record | {"settings": chosen})
         world.on_main(lambda: save_checkpoint(run.best, best))
 

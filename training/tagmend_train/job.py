@@ -10,10 +10,12 @@ from tagmend.errors import TagmendError
 from tagmend.metrics import evaluate
 from tagmend_export import check_destination
 from tagmend_train.backbone import check_backbone_name
+from tagmend_train.data.corrections import Corrections
 from tagmend_train.data.health import some_of, table_warnings
 from tagmend_train.data.table import LabelTable
 from tagmend_train.fit import Fitted, fit, list_skipped
 from tagmend_train.methods import find_method
+from tagmend_train.options import build
 from tagmend_train.photos import Photos, observe
 from tagmend_train.predictor import BestModel
 from tagmend_train.publish import publish
@@ -34,16 +36,16 @@ class Job:
     table: LabelTable
     test: LabelTable | None = None
     data: str = "data"
-    corrections: str | None = None
+    corrections: Corrections | None = None
     run: str | Path | None = None
     resume: bool = False
     out: Path | None = None
 
     def execute(self) -> None:
         settings = self.settings
-        find_method(settings.method, settings.options)
+        build(find_method(settings.method).Options, settings.options, settings.method)
         check_backbone_name(settings.backbone)
-        world = World(settings.mixed_precision)
+        world = World(settings.mixed_precision, settings.threads)
         run = RunFolder(self.run or world.on_main(lambda: default_run_path(self.data, settings.method, self.resume)))
         out = self.out or run.path / "bundle"
         for warning in table_warnings(self.table):

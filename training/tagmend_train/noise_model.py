@@ -4,26 +4,28 @@ A tag is truly present with probability p = link(scale × logit + bias), and is 
 add + (keep − add) p. The images that score lowest show `add`, and those that score highest show `keep`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-_BINS = 64
+from tagmend_train.rates import Rates
 
-
-@dataclass(frozen=True)
-class Rates:
-    keep: Tensor  # per tag: the chance that it is given when truly present
-    add: Tensor  # and when truly absent
-
-    def posterior(self, probs: Tensor, observed: Tensor) -> Tensor:
-        """The chance that each tag is truly present, having seen both the image and its given label."""
-        given = observed == 1
-        if_present = probs * torch.where(given, self.keep, 1 - self.keep)
-        if_absent = (1 - probs) * torch.where(given, self.add, 1 - self.add)
-        return torch.where(observed < 0, probs, if_present / (if_present + if_absent).clamp(min=1e-30))
+_LOGIT_BINS = 32
+# What all tags share, each with its prior's mean and spread. A trend says how a value goes with a tag's frequency.
+_SHARED_PRIORS = {
+    "keep": (2.0, 2.5),
+    "add": (-2.0, 3.0),
+    "scale": (0.4, 0.6),
+    "bias": (0.0, 3.0),
+    "add trend": (0.0, 1.0),
+    "bias trend": (0.0, 0.5),
+    "crowding": (0.0, 1.5),
+}
+# How far a tag's own keep, add, scale and bias stray from those, and how far for an odd tag, such as the one noisy one.
+_SPREADS, _ODD_SPREADS = (0.15, 0.3, 0.15, 0.5), (1.5, 1.5, 0.6, 3.0)
 
 
 @dataclass(frozen=True)
@@ -32,67 +34,115 @@ class NoiseModel:
     bias: Tensor
     rates: Rates
 
-    def probs(self, logits: Tensor) -> Tensor:
-        return link(self.scale * logits + self.bias)
+    def probs(self, logits: Tensor, tags: Any = slice(None)) -> Tensor:
+        """`tags` says which tags the logits are for, if not all."""
+        return link(self.scale[tags] * logits + self.bias[tags])
 
 
 def link(scores: Tensor) -> Tensor:
     """A sigmoid with a steeper foot. The plain one is too generous to clear negatives, and so hides wrong tags."""
-    log_odds = scores - FOOT * softplus(-FOOT_AT - scores)
+    log_odds = scores - KNOBS["foot"] * softplus(-KNOBS["at"] - scores)
     return 1 / (1 + (-log_odds).clamp(max=80).exp())  # ONNX Runtime's sigmoid loses the order of small scores
 
 
-FOOT, FOOT_AT = 3.0, 4.0
-KNOBS = dict(sa=0.15, sb=0.3, sc=0.5, ss=0.15)
+KNOBS = dict(foot=3.0, at=4.0, it=80, odd=7.0)
 
 
+@torch.enable_grad()
 def fit_noise_model(logits: Tensor, observed: Tensor, rates: Rates | None = None) -> NoiseModel:
     """The most probable model, with each tag's values shrunk towards those of all tags. `rates` are taken as known."""
-    centres, cells, given = _binned(logits.float(), observed)
-    frequency = ((given.sum(0) + 1) / (cells.sum(0) + 2)).log()
-    commonness = frequency - frequency.mean()
-    pivot = (centres * given).sum() / given.sum().clamp(min=1)
-    # Shared by all tags: the levels of keep, add, scale and bias, then how add and bias go with a tag's frequency.
-    expected = torch.tensor([2.0, -2.0, 0.4, 0.0, 0.0, 0.0], dtype=torch.double)
-    leeway = torch.tensor([2.5, 3.0, 0.6, 3.0, 1.0, 0.5], dtype=torch.double)
-    shared = torch.zeros_like(expected, requires_grad=True)
-    own = torch.zeros(4, logits.shape[1], dtype=torch.double, requires_grad=True)
-
-    def model() -> NoiseModel:
-        keep_level, add_level, scale_level, bias_level, add_trend, bias_trend = expected + leeway * shared / 10
-        keep = (keep_level + KNOBS["sa"] * own[0]).sigmoid()
-        add = keep * (add_level + frequency.mean() + add_trend * commonness + KNOBS["sb"] * own[1]).sigmoid()
-        scale = (scale_level + KNOBS["ss"] * own[2]).exp()
-        bias = (1 - scale) * pivot + bias_level + bias_trend * commonness + KNOBS["sc"] * own[3]
-        return NoiseModel(scale, bias, rates or Rates(keep, add))
-
-    def cost() -> Tensor:
-        optimizer.zero_grad()
-        fitted = model()
-        chance = torch.lerp(fitted.rates.add.double(), fitted.rates.keep.double(), fitted.probs(centres))
-        chance = chance.clamp(1e-9, 1 - 1e-9)
-        misfit = -(given * chance.log() + (cells - given) * (-chance).log1p()).sum()
-        # Heavy tails for the rates let one noisy tag stand out among clean ones.
-        priors = 1.5 * (own[:2] ** 2 / 2).log1p().sum() + (own[2:] ** 2).sum() / 2 + ((shared / 10) ** 2).sum() / 2
-        total = misfit + priors
-        total.backward()
-        return total.detach()
-
-    optimizer = torch.optim.LBFGS([shared, own], max_iter=200, history_size=20, line_search_fn="strong_wolfe")
-    optimizer.step(cost)
-    with torch.no_grad():
-        fitted = model()
-    keep, add = fitted.rates.keep.float().clamp(max=1 - 1e-4), fitted.rates.add.float().clamp(min=1e-7)
-    return NoiseModel(fitted.scale.float(), fitted.bias.float(), Rates(keep, add))
+    logits = logits.float()
+    rough = _Fit(_Bins.of(logits, observed, torch.ones(len(logits))), rates and Rates(rates.keep, rates.add))
+    rough.descend(30)
+    fit = _Fit(_Bins.of(logits, observed, rough.result().probs(logits).sum(1)), rates)
+    fit.descend(KNOBS["it"])
+    if rates is None:
+        fit.find_odd_tags()
+    return fit.result()
 
 
-def _binned(logits: Tensor, observed: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Per bin and tag: the mean logit, the known cells and the given positives. The fit then costs the same at any size."""
-    low, high = logits.amin(0), logits.amax(0)
-    bins = ((logits - low) / (high - low + 1e-6) * _BINS).long().clamp(0, _BINS - 1)
+@dataclass(frozen=True)
+class _Bins:
+    """Each tag's cells by their logit and by how crowded their image is, so that a fit costs the same at any size."""
 
-    def total(values: Tensor) -> Tensor:
-        return torch.zeros(_BINS, logits.shape[1]).scatter_add_(0, bins, values.float()).double()
+    cells: Tensor  # [bins, tags], as are the next three
+    given: Tensor
+    logits: Tensor  # means
+    true_tags: Tensor
+    tags_per_image: Tensor
 
-    cells = total(observed >= 0)
-    return total(logits * (observed >= 0)) / cells.clamp(min=1), cells, total(observed == 1)
+    @classmethod
+    def of(cls, logits: Tensor, observed: Tensor, true_tags: Tensor) -> Self:
+        low, high = logits.amin(0), logits.amax(0)
+        bins = ((logits - low) / (high - low + 1e-6) * _LOGIT_BINS).long().clamp(0, _LOGIT_BINS - 1)
+        bins += _LOGIT_BINS * (true_tags > true_tags.mean())[:, None]
+
+        def total(values: Tensor) -> Tensor:
+            known = (values * (observed >= 0)).float()
+            return torch.zeros(2 * _LOGIT_BINS, logits.shape[1]).scatter_add_(0, bins, known).double()
+
+        cells = total(torch.tensor(1))
+        means = (total(values) / cells.clamp(min=1) for values in (logits, true_tags[:, None]))
+        return cls(cells, total(observed == 1), *means, true_tags.mean().clamp(min=1e-6))
+
+
+class _Fit:
+    """The model's parameters, each in units of its prior."""
+
+    def __init__(self, bins: _Bins, rates: Rates | None) -> None:
+        self.bins, self.rates = bins, rates
+        self.frequency = ((bins.given.sum(0) + 1) / (bins.cells.sum(0) + 2)).log()
+        self.pivot = (bins.logits * bins.given).sum() / bins.given.sum().clamp(min=1)
+        self.shared = torch.zeros(len(_SHARED_PRIORS), dtype=torch.double, requires_grad=True)
+        self.own = torch.zeros(4, bins.cells.shape[1], dtype=torch.double, requires_grad=True)
+        self.odd = torch.zeros(bins.cells.shape[1], dtype=torch.bool)
+
+    def model(self) -> NoiseModel:
+        expected, leeway = torch.tensor(list(_SHARED_PRIORS.values())).T
+        keep, add, scale, bias, add_trend, bias_trend, crowding = expected + leeway * self.shared / 10
+        commonness = self.frequency - self.frequency.mean()
+        own = self.own * torch.where(self.odd, torch.tensor(_ODD_SPREADS)[:, None], torch.tensor(_SPREADS)[:, None])
+        keep = (torch.where(self.odd, 1, keep) + own[0]).sigmoid()
+        add = torch.where(self.odd, self.frequency - 1, add + self.frequency.mean() + add_trend * commonness)
+        scale = (scale + 0.5 * self.odd + own[2]).exp()
+        bias = bias + bias_trend * commonness + (1 - scale) * self.pivot + own[3]
+        rates = Rates(keep, keep * (add + own[1]).sigmoid(), crowding.sigmoid(), self.bins.tags_per_image)
+        return NoiseModel(scale, bias, self.rates or rates)
+
+    def cost_per_tag(self) -> Tensor:
+        model, bins = self.model(), self.bins
+        add = model.rates.add_at(bins.true_tags)
+        chance = (add + (model.rates.keep - add) * model.probs(bins.logits)).clamp(1e-9, 1 - 1e-9)
+        misfit = -(bins.given * chance.log() + (bins.cells - bins.given) * (-chance).log1p()).sum(0)
+        heavy_tailed = 1.5 * (self.own[:2] ** 2 / 2).log1p().sum(0)
+        return misfit + heavy_tailed + (self.own[2:] ** 2).sum(0) / 2 + KNOBS["odd"] * self.odd
+
+    def descend(self, steps: int, shared: bool = True) -> None:
+        parameters = [self.shared, self.own] if shared else [self.own]
+        optimizer = torch.optim.LBFGS(parameters, max_iter=steps, history_size=20, line_search_fn="strong_wolfe")
+
+        def cost() -> Tensor:
+            optimizer.zero_grad()
+            total = self.cost_per_tag().sum() + ((self.shared / 10) ** 2).sum() / 2
+            total.backward()
+            return total.detach()
+
+        optimizer.step(cost)
+
+    def find_odd_tags(self) -> None:
+        """Fits each tag once more with no regard for the others, and keeps that where the evidence is strong."""
+        usual, usual_cost = self.own.detach().clone(), self.cost_per_tag().detach()
+        self.odd = torch.ones_like(self.odd)
+        self.own.data.zero_()
+        self.descend(40, shared=False)
+        self.odd = self.cost_per_tag() < usual_cost
+        self.own.data.copy_(torch.where(self.odd, self.own, usual))
+        if self.odd.any():
+            self.descend(30)
+
+    @torch.no_grad()
+    def result(self) -> NoiseModel:
+        model = self.model()
+        rates = Rates(*(torch.as_tensor(value).float() for value in vars(model.rates).values()))
+        rates = replace(rates, keep=rates.keep.clamp(max=1 - 1e-4), add=rates.add.clamp(min=1e-7))
+        return NoiseModel(model.scale.float(), model.bias.float(), rates)

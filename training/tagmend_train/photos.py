@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tagmend_train.data.corrections import apply_corrections
+from tagmend_train.data.corrections import Corrections
 from tagmend_train.data.digests import content_digests
 from tagmend_train.data.health import check_unreadable_share
 from tagmend_train.data.noise import Noise
@@ -37,22 +37,24 @@ class Photos:
         ]
         if not any(reasons):
             return self
-        rows = np.flatnonzero([reason is None for reason in reasons])
+        dropped = tuple((name, reason) for name, reason in zip(self.table.names, reasons, strict=True) if reason)
+        return replace(self.take(np.flatnonzero([not reason for reason in reasons])), skipped=self.skipped + dropped)
+
+    def take(self, rows: NDArray[np.int64]) -> Self:
         return replace(
             self,
             table=self.table.take(rows),
             digests=[self.digests[row] for row in rows],
             uncorrected=self.uncorrected[rows],
             trusted=None if self.trusted is None else self.trusted[rows],
-            skipped=self.skipped + tuple(pair for pair in zip(self.table.names, reasons, strict=True) if pair[1]),  # type: ignore[misc]
         )
 
 
-def observe(table: LabelTable, settings: Settings, corrections: str | None = None) -> Photos:
+def observe(table: LabelTable, settings: Settings, corrections: Corrections | None = None) -> Photos:
     """The photos as training sees them: with any injected noise, and any corrections laid over that."""
     if settings.noise:
         table = replace(table, labels=Noise.parse(settings.noise).apply(table.labels, settings.seed))
-    corrected, trusted = apply_corrections(table, corrections) if corrections else (table, None)
+    corrected, trusted = (corrections.apply(table), corrections.trusted(table)) if corrections else (table, None)
     photos = replace(Photos.of(corrected), uncorrected=table.labels, trusted=trusted)
     check_unreadable_share(photos.digests.count(""), len(photos), settings.max_unreadable)  # before any model loads
     return photos

@@ -11,7 +11,8 @@ from tagmend.errors import TagmendError
 from tagmend_train.backbone import RANDOM_WEIGHTS, Backbone
 from tagmend_train.checkpoints import load_checkpoint
 from tagmend_train.heads import HEADS, Head
-from tagmend_train.noise_model import NoiseModel, Rates, fit_noise_model, link
+from tagmend_train.noise_model import NoiseModel, fit_noise_model, link
+from tagmend_train.rates import Rates
 from tagmend_train.run_folder import RunFolder
 
 
@@ -46,9 +47,8 @@ class BestModel:
         tensors, holdout = best.tensors, best.tensors["holdout"]
         head = HEADS[best.record["head"]](**best.record["sizes"]).eval()
         head.load_state_dict(tensors["head"])
-        with torch.enable_grad():
-            rates = Rates(**tensors["rates"]) if "rates" in tensors else None
-            calibration = fit_noise_model(holdout["logits"], holdout["observed"], rates)
+        rates = Rates(**tensors["rates"]) if "rates" in tensors else None
+        calibration = fit_noise_model(holdout["logits"], holdout["observed"], rates)
         weights = tensors.get("backbone") or load_checkpoint(run.backbone).tensors["backbone"]
         return cls(head, weights, calibration, calibration.probs(holdout["logits"]), holdout["observed"], best.record)
 

@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 
 from tagmend.metrics import per_tag_average_precision
-from tagmend_train.noise_model import Rates
+from tagmend_train.rates import Rates
 
 
 def noise_shares(rates: Rates, given_rates: Tensor) -> tuple[dict[str, float], dict[str, Tensor]]:

@@ -1,11 +1,9 @@
 """A run's folder: its settings, checkpoints and results. A new run never overwrites an old one."""
 
-import csv
-import io
 import itertools
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,6 @@ import yaml
 from filelock import FileLock, Timeout
 
 from tagmend.errors import TagmendError
-from tagmend.spreadsheet import escape_cell
 from tagmend_train.files import write_text
 
 _LOCK, _CONFIG, _CHECKPOINTS = ".lock", "config.yaml", "checkpoints"
@@ -25,6 +22,7 @@ class RunFolder:
         self.last = self.path / _CHECKPOINTS / "last.safetensors"
         self.best = self.path / _CHECKPOINTS / "best.safetensors"
         self.backbone = self.path / _CHECKPOINTS / "backbone.safetensors"
+        self.skipped = self.path / "skipped.csv"
         self.lock = FileLock(self.path / _LOCK, timeout=0)
         self.config: dict[str, dict[str, Any]] = {}
 
@@ -46,6 +44,8 @@ class RunFolder:
             ) from error
         if self.last.exists() or self.best.exists():
             self.config = yaml.safe_load((self.path / _CONFIG).read_bytes())
+        else:
+            self.backbone.unlink(missing_ok=True)  # the failed start may have had another
 
     def pin(self, section: str, values: dict[str, Any], may_differ: Iterable[str] = ()) -> None:
         """Records these values, or refuses them if the run began with others."""
@@ -62,18 +62,6 @@ class RunFolder:
     def write_json(self, name: str, *records: Any) -> None:
         """One record per line."""
         write_text(self.path / name, "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records))
-
-
-def write_table(path: Path, rows: Iterable[Sequence[Any]]) -> None:
-    text = io.StringIO()
-    csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
-    write_text(path, text.getvalue())
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return escape_cell(value)
-    return f"{value:.6g}" if isinstance(value, float) else value
 
 
 def default_run_path(data: str, method: str, resume: bool) -> Path:

@@ -21,6 +21,7 @@ OPERATIONAL = {
     "compile",
     "max_unreadable",
     "target_precision",
+    "threads",
     "trackers",
 }
 
@@ -52,10 +53,11 @@ class Settings:
     max_unreadable: float = 0.05
     cache_gb: float = 100.0
     checkpoint_minutes: float = 10.0
+    threads: int | None = None
     trackers: str | None = None
 
     def __post_init__(self) -> None:
-        require(self, 1, 1e6, "epochs", "patches", "batch_size", "global_batch", "accumulate")
+        require(self, 1, 1e6, "epochs", "patches", "batch_size", "global_batch", "accumulate", "threads")
         require(self, 16, 2048, "image_size")
         require(self, 0, 2**32 - 1, "seed")
         require(self, 0.01, 0.5, "holdout")

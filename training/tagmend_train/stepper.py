@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tagmend.parallel import map_ahead
 from tagmend_train.augment import DRAWS, augment
 from tagmend_train.average import WeightAverage
 from tagmend_train.feeds import Feed, TokenFeed
 from tagmend_train.methods.base import Batch, Method, Stage
-from tagmend_train.prefetch import prefetched
 from tagmend_train.schedule import Pace, build_optimizer, set_learning_rate
 from tagmend_train.settings import Settings
 
@@ -95,7 +95,7 @@ class Stepper:
             small = [problem.observed(rows), problem.trusted(rows), torch.from_numpy(rows), torch.from_numpy(draws)]
             return [inputs, *(part.pin_memory() if self.world.device.type == "cuda" else part for part in small)]
 
-        for loaded in prefetched(load, steps, self.feed.threads):
+        for loaded in map_ahead(load, steps, self.feed.threads):
             inputs, *labels, draws = (part.to(self.world.device, non_blocking=True) for part in loaded)
             yield [augment(inputs, draws) if self.backbone else inputs, *labels]
 

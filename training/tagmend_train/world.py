@@ -25,7 +25,7 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 class World:
-    def __init__(self, precision: str = "auto") -> None:
+    def __init__(self, precision: str = "auto", threads: int | None = None) -> None:
         self.accelerator = Accelerator(
             mixed_precision="no",  # autocast is applied here, so that it also covers feature extraction and scoring
             kwargs_handlers=[
@@ -44,7 +44,10 @@ class World:
                 f"{launched} processes were launched, but they would not share gradients. Start them with "
                 "`accelerate launch --multi_gpu`; on CPUs also set ACCELERATE_USE_CPU=true."
             )
-        self.cores = max(1, cpu_count() // self.local_size)
+        self.cores = threads or max(1, cpu_count() // self.local_size)
+        # `accelerate launch` sets OMP_NUM_THREADS=1 unasked, which would leave the other cores idle.
+        if threads or ("ACCELERATE_MIXED_PRECISION" in os.environ and torch.get_num_threads() == 1):
+            torch.set_num_threads(self.cores)
         self.spare_threads = 0 if self.device.type == "cpu" else min(4, self.cores)  # a CPU run has no idle core
         # Decisions travel over the hosts, so that they never wait for a GPU.
         self._hosts = torch.distributed.new_group(backend="gloo") if self.size > 1 else None

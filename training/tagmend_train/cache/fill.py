@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagmend.images import UnreadableImageError, load_pixels
+from tagmend.parallel import map_ahead
 from tagmend_train.cache.store import Store
-from tagmend_train.prefetch import prefetched
 from tagmend_train.world import World
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def decoded(
 
     batches = (files[start : start + batch_size] for start in range(0, len(files), batch_size))
     with world.progress(len(files), label, "photo") as progress:
-        for digests, pixels in prefetched(decode, batches, world.cores):
+        for digests, pixels in map_ahead(decode, batches, world.cores):
             yield digests, pixels
             progress.update(len(digests))
 

@@ -14,8 +14,10 @@ from tagmend.bundle import PRECISIONS
 from tagmend.errors import TagmendError
 from tagmend.metrics import evaluate
 from tagmend.tagger import Tagger
+from tagmend_train.commands.arguments import add_corrections_argument, add_data_arguments
+from tagmend_train.data.corrections import read_corrections
 from tagmend_train.data.health import check_unreadable_share, some_of
-from tagmend_train.data.source import add_read_arguments, default_test_split, read_labels, read_options
+from tagmend_train.data.source import default_test_split, read_labels, read_options
 from tagmend_train.data.table import PRESENT, LabelTable
 
 log = logging.getLogger(__name__)
@@ -26,11 +28,10 @@ LOGGED_FAILURES = 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", metavar="BUNDLE", help="an exported model's folder")
-    parser.add_argument("data", metavar="DATA", help="a label file, a data set folder, or a name such as coco2014")
-    parser.add_argument("--split", help="default: the data set's test split, if it has one")
     parser.add_argument("--precision", choices=["auto", *PRECISIONS], default="auto")
     parser.add_argument("--json", action="store_true", help="print every metric as JSON")
-    add_read_arguments(parser)
+    add_corrections_argument(parser)
+    add_data_arguments(parser, default_split="test")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
         log.info("%s", note)
     for caution in table.cautions:
         log.warning("%s", caution)
-    report = score_table(tagger, table)
+    report = score_table(tagger, read_corrections(args.corrections, table).apply(table))
     print(json.dumps(report, indent=2) if args.json else "\n".join(_lines(report)))
 
 
@@ -62,31 +63,32 @@ def score_table(tagger: Tagger, table: LabelTable) -> dict[str, Any]:
     if only_in_data:
         log.warning("Not scored, since the model lacks them: %s", some_of(only_in_data))
 
-    probs, failures = _score_photos(tagger, table, shared)
-    check_unreadable_share(len(failures), len(table), limit=1)
-    readable = np.delete(np.arange(len(table)), list(failures))
+    table, probs, failures = score_photos(tagger, table)
     return {
-        **evaluate(probs[readable], table.labels[readable], tagger.thresholds[shared], table.tags),
-        "images": len(readable),
+        **evaluate(probs[:, shared], table.labels, tagger.thresholds[shared], table.tags),
+        "images": len(table),
         "precision": tagger.precision,
         "tags_only_in_model": only_in_model,
         "tags_only_in_data": only_in_data,
-        "unreadable_files": {table.names[row]: reason for row, reason in failures.items()},
+        "unreadable_files": failures,
     }
 
 
-def _score_photos(tagger: Tagger, table: LabelTable, columns: list[int]) -> tuple[NDArray[np.float32], dict[int, str]]:
-    probs = np.zeros((len(table), len(columns)), dtype=np.float32)
+def score_photos(tagger: Tagger, table: LabelTable) -> tuple[LabelTable, NDArray[np.float32], dict[str, str]]:
+    """The readable photos, their scores for all the model's tags, and the reason for each of the others."""
+    probs = np.zeros((len(table), len(tagger.tags)), dtype=np.float32)
     failures = {}
     outcomes = tqdm(tagger.score(table.paths), desc="Scoring", total=len(table), unit="image", disable=None)
     for row, outcome in enumerate(outcomes):
         if isinstance(outcome, TagmendError):
             failures[row] = str(outcome)
         else:
-            probs[row] = outcome[columns]
+            probs[row] = outcome
     for row in list(failures)[:LOGGED_FAILURES]:
         log.warning("Skipped %s: %s", table.names[row], failures[row])
-    return probs, failures
+    check_unreadable_share(len(failures), len(table), limit=1)
+    readable = np.delete(np.arange(len(table)), list(failures))
+    return table.take(readable), probs[readable], {table.names[row]: reason for row, reason in failures.items()}
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:

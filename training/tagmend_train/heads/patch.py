@@ -17,11 +17,13 @@ class PatchHead(Head):
 
     patch_mean: Tensor
     pooled_mean: Tensor
+    gain: Tensor  # of the scores, for a loss that works on a narrower scale than true log-odds
 
     def __init__(self, width: int, tags: int, hidden: int = 0) -> None:
         super().__init__(width=width, tags=tags, hidden=hidden)
         self.register_buffer("patch_mean", torch.zeros(width))
         self.register_buffer("pooled_mean", torch.zeros(width))
+        self.register_buffer("gain", torch.tensor(1.0))
         self.patch = nn.Linear(width, tags, bias=False)
         self.pooled = nn.Linear(width, tags)
         self.parts = nn.Linear(width, hidden, bias=False) if hidden else None
@@ -55,8 +57,16 @@ class PatchHead(Head):
     def combine(self, tokens: Tensor, centred_pooled: Tensor) -> Tensor:
         scores = self.patch_scores(tokens)
         soft_maximum = ((_SHARPNESS * scores).logsumexp(1) - math.log(scores.shape[1])) / _SHARPNESS
+        return self.gain * soft_maximum + self.pooled_scores(centred_pooled)
+
+    def pooled_scores(self, centred_pooled: Tensor) -> Tensor:
         # The bias is added apart: half precision would round it too coarsely.
-        return soft_maximum + (centred_pooled @ self.pooled.weight.T).float() + self.pooled.bias
+        return self.gain * (centred_pooled @ self.pooled.weight.T).float() + self.pooled.bias
+
+    def local_logits(self, tokens: Tensor) -> Tensor:
+        """[B, patches, tags]: the logits if every patch were like this one."""
+        pooled = self.pooled_scores(tokens[:, 0].float() - self.pooled_mean)
+        return self.gain * self.patch_scores(tokens) + pooled[:, None]
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.combine(tokens, tokens[:, 0].float() - self.pooled_mean)

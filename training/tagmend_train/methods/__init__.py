@@ -1,11 +1,8 @@
 """The table of methods. A new one is a file with a `Method` subclass and a line here."""
 
-from typing import Any
-
 from tagmend.errors import TagmendError
 from tagmend_train.methods import label_graph, mend, mpvae, plain, rfhnn
 from tagmend_train.methods.base import Method
-from tagmend_train.options import build
 
 METHODS: dict[str, type[Method]] = {
     "mend": mend.Mend,
@@ -22,8 +19,7 @@ METHODS: dict[str, type[Method]] = {
 }
 
 
-def find_method(name: str, options: dict[str, Any]) -> tuple[type[Method], Any]:
-    """The method's class and its checked options."""
+def find_method(name: str) -> type[Method]:
     if name not in METHODS:
         raise TagmendError(f"There is no method {name!r}. Use one of: {', '.join(METHODS)}.")
-    return METHODS[name], build(METHODS[name].Options, options, f"The method {name}")
+    return METHODS[name]

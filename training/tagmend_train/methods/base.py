@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from tagmend_train.feeds import Feed, Rows
 from tagmend_train.heads import Head
-from tagmend_train.noise_model import Rates
 from tagmend_train.photos import Photos
+from tagmend_train.rates import Rates
 
 _SAMPLE_PHOTOS, _SAMPLE_PATCHES = 1024, 16
 

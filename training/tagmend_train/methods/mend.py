@@ -12,21 +12,21 @@ from tagmend_train.feeds import Feed
 from tagmend_train.heads import PatchHead
 from tagmend_train.losses.base import reduce_known
 from tagmend_train.methods.base import Batch, Method, Problem, Stage, Trained, split_epochs
-from tagmend_train.methods.survey import Survey
-from tagmend_train.noise_model import Rates
+from tagmend_train.methods.survey import Survey, SurveyOptions
+from tagmend_train.noise_model import link
 from tagmend_train.options import require
+from tagmend_train.rates import Rates
 
 _ROWS_AT_ONCE = 50_000
-KNOBS = dict(lr=1.0, decay=0.5, sharp=1.0, shares=(4, 6, 8), hdecay=0.5, margin=0.0)
+KNOBS = dict(lr=1.0, decay=0.5, sharp=1.0, shares=(4, 6, 8), hdecay=0.5, margin=0.0, mix=0.0, own=0.0, pw=0.0, patches=1.0)
 
 
 @dataclass(frozen=True)
-class MendOptions:
-    folds: int = 4
+class MendOptions(SurveyOptions):
     hidden: int = 256
 
     def __post_init__(self) -> None:
-        require(self, 2, 20, "folds")
+        super().__post_init__()
         require(self, 0, 8192, "hidden")
 
 
@@ -54,7 +54,7 @@ class Mend(Method):
         ]
         return [
             self.survey.stage(survey),
-            Stage("head", head, self.loss, trains, cached=True, before=relabel),
+            Stage("head", head, self.loss, trains, cached=True, patches=KNOBS["patches"], before=relabel),
             Stage("end to end", sum(full), self.loss, [Trained(self.head, lr=0.1, decay=KNOBS["decay"])]),
         ]
 
@@ -66,9 +66,20 @@ class Mend(Method):
 
     def loss(self, batch: Batch) -> Tensor:
         targets = self.targets[batch.rows].float()
-        cells = binary_cross_entropy_with_logits(
-            self.head(batch.tokens) - KNOBS["margin"] * (2 * targets - 1), targets, reduction="none"
-        )
+        tokens = batch.tokens
+        if KNOBS["mix"]:
+            n, half = int(len(tokens) * KNOBS["mix"]), tokens.shape[1] // 2
+            tokens = tokens.clone()
+            tokens[:n, half:] = tokens[:n, half:].roll(1, 0)
+            tokens[:n, 0] = (tokens[:n, 0] + tokens[:n, 0].roll(1, 0)) / 1.5
+            targets[:n] = 1 - (1 - targets[:n]) * (1 - targets[:n].roll(1, 0))
+        logits = self.head(tokens)
+        if KNOBS["own"]:
+            self.n = getattr(self, "n", 0) + 1
+            own = self.survey.noise_model().rates.posterior(link(logits.detach()), batch.observed)
+            targets = targets.lerp(own, KNOBS["own"] * min(1, max(0, self.n / 100 - 1)))
+        weight = (0.05 / self.targets.float().mean(0).clamp(min=1e-4)).clamp(min=1) ** KNOBS["pw"] if KNOBS["pw"] else None
+        cells = binary_cross_entropy_with_logits(logits - KNOBS["margin"] * (2 * targets - 1), targets, reduction="none", pos_weight=weight)
         return reduce_known(cells, batch.observed)
 
     def rates(self) -> Rates | None:

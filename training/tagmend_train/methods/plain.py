@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Literal
 
+import torch
 from torch import Tensor, nn
 
 from tagmend_train import losses
@@ -10,6 +11,8 @@ from tagmend_train.heads import PatchHead
 from tagmend_train.losses.base import TwoSidedLoss
 from tagmend_train.methods.base import Batch, Method, Problem, Stage, Trained
 from tagmend_train.options import require
+
+KNOBS = dict(gain=1.0)
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,11 @@ class PlainMethod(Method):
     def __init__(self, problem: Problem, options: Any) -> None:
         super().__init__(problem, options)
         self.head = PatchHead(problem.width, len(problem.tags), options.hidden)
-        self.head.start_from(problem.sample_tokens(), problem.tag_rates())
         self.loss = self.build_loss({name: value for name, value in asdict(options).items() if name != "hidden"})
+        # Each loss has its own scale. Started on another, the head would spend its weights on the offset.
+        best_logits, ends = getattr(self.loss, "base", self.loss).best_logits, torch.tensor([0.01, 0.5])
+        self.head.start_from(problem.sample_tokens(), best_logits(problem.tag_rates()).sigmoid())
+        self.head.gain.copy_((best_logits(ends).diff() / ends.logit().diff())[0] * KNOBS["gain"])
 
     def build_loss(self, options: dict[str, Any]) -> Any:
         return self.Loss(**options)

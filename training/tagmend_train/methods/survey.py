@@ -1,5 +1,7 @@
 """Out-of-fold scores and noise rates for every training image, from several heads trained in one pass."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -9,10 +11,20 @@ from tagmend_train.feeds import Feed, Rows
 from tagmend_train.heads import PatchHead
 from tagmend_train.losses.base import reduce_known
 from tagmend_train.methods.base import Batch, Problem, Stage, Trained
-from tagmend_train.noise_model import NoiseModel, Rates, fit_noise_model
+from tagmend_train.noise_model import NoiseModel, fit_noise_model
+from tagmend_train.options import require
+from tagmend_train.rates import Rates
 
 _MOST_ROWS_FITTED = 20_000
-KNOBS = dict(lr=1.0, decay=1.0, patches=0.5)
+KNOBS = dict(lr=1.0, decay=1.0, patches=0.5, margin=0.0, hidden=0, ctx=0.0)
+
+
+@dataclass(frozen=True)
+class SurveyOptions:
+    folds: int = 4
+
+    def __post_init__(self) -> None:
+        require(self, 2, 20, "folds")
 
 
 class Survey(nn.Module):
@@ -21,6 +33,7 @@ class Survey(nn.Module):
 
     fold_of: Tensor
     estimates: Tensor  # [4, tags]: scale, bias, keep, add
+    crowding: Tensor  # [2]: as in Rates, and the tags per image
 
     def __init__(self, problem: Problem, sample_tokens: Tensor, folds: int) -> None:
         super().__init__()
@@ -30,6 +43,7 @@ class Survey(nn.Module):
         fold_of[rows] = assign_folds(problem.photos.uncorrected[rows], folds, problem.seed, problem.groups[rows])
         self.register_buffer("fold_of", torch.from_numpy(fold_of))
         self.register_buffer("estimates", torch.tensor([1, 0, 0.9, 1e-4]).repeat(tags, 1).T.contiguous())
+        self.register_buffer("crowding", torch.tensor([0.0, 1.0]))
         self.heads = PatchHead(problem.width, folds * tags).start_from(sample_tokens, problem.tag_rates().repeat(folds))
 
     def stage(self, epochs: int) -> Stage:
@@ -48,8 +62,8 @@ class Survey(nn.Module):
         return self.heads(tokens).unflatten(1, (self.folds, -1))
 
     def loss(self, batch: Batch) -> Tensor:
-        keep, add = self.estimates[2:]
-        probs = self.all_logits(batch.tokens).sigmoid()
+        rates, probs = Rates(*self.estimates[2:], *self.crowding), (self.all_logits(batch.tokens) - KNOBS["margin"] * (batch.observed == 1)[:, None]).sigmoid()
+        keep, add = rates.keep, rates.add_on(probs.detach())
         chance = torch.where(batch.trusted[:, None], probs, torch.lerp(add, keep, probs)).clamp(1e-7, 1 - 1e-7)
         own_fold = self.fold_of[batch.rows, None] == torch.arange(self.folds, device=probs.device)
         observed = torch.where(own_fold[..., None], -1, batch.observed[:, None])
@@ -60,7 +74,7 @@ class Survey(nn.Module):
         head = PatchHead(self.problem.width, len(self.problem.tags)).to(self.fold_of.device)
         weights = self.heads.plain_weights()
         head.load_state_dict(
-            {name: w if name.endswith("mean") else w.chunk(self.folds)[fold] for name, w in weights.items()}
+            {name: w.chunk(self.folds)[fold] if "." in name else w for name, w in weights.items()}
         )
         return head
 
@@ -75,10 +89,11 @@ class Survey(nn.Module):
         rows = self.problem.some_train_rows(_MOST_ROWS_FITTED)
         model = fit_noise_model(self.out_of_fold_logits(feed, rows), self.problem.uncorrected(rows))
         self.estimates.copy_(torch.stack([model.scale, model.bias, model.rates.keep, model.rates.add]))
+        self.crowding.copy_(torch.stack([model.rates.crowding, model.rates.tags_per_image]))
 
     def noise_model(self) -> NoiseModel:
         scale, bias, keep, add = self.estimates.cpu()
-        return NoiseModel(scale, bias, Rates(keep, add))
+        return NoiseModel(scale, bias, Rates(keep, add, *self.crowding.cpu()))
 
     def posterior(self, feed: Feed, rows: Rows) -> Tensor:
         """The chance that each tag is truly present. A reviewed label is certain."""

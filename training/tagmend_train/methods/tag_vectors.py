@@ -38,18 +38,18 @@ def _embed(tags: Sequence[str]) -> NDArray[np.float32]:
     from tokenizers import Tokenizer
 
     try:
-        tokenizer = Tokenizer.from_file(hf_hub_download(TEXT_MODEL, "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(hf_hub_download(TEXT_MODEL, "tokenizer.json")).compile()
         model = hf_hub_download(TEXT_MODEL, "onnx/model.onnx")
     except OSError as error:
         raise TagmendError(
             f"Cannot fetch {TEXT_MODEL} for the tag names: {error}\nWithout a network, use "
             "--set vectors=FILE (GloVe format) or --set vectors=random."
         ) from error
-    tokenizer.no_padding()
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
 
     def embed(tag: str) -> NDArray[np.float32]:
-        ids = np.array([tokenizer.encode(" ".join(_words(tag))).ids], dtype=np.int64)
+        encoded = tokenizer.encode(" ".join(_words(tag)))
+        ids = np.array([encoded.ids[: sum(encoded.attention_mask)]], dtype=np.int64)  # without the padding
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         return session.run(None, inputs)[0][0].mean(0)
 

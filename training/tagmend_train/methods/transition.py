@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from tagmend_train.losses.base import reduce_known
-from tagmend_train.noise_model import Rates
+from tagmend_train.rates import Rates
 
 
 class Transition(nn.Module):

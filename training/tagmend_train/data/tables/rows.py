@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tagmend.errors import TagmendError
+from tagmend.spreadsheet import unescape_cell
 from tagmend_train.data.health import some_of
 from tagmend_train.data.limits import check_file_size, check_table_size
 from tagmend_train.data.locate import has_image_suffix
@@ -43,6 +44,8 @@ def read_rows(path: Path, options: ReadOptions) -> tuple[Iterator[Row], str | No
             text = read_text(path, options.encoding)
             delimiter = _delimiter(text)
             rows = _delimited_rows(path, text.encode(), delimiter)
+            if "'" in text:  # tagmend's own files put one before a cell that a spreadsheet would run
+                rows = ((line, [unescape_cell(str(cell)) for cell in cells]) for line, cells in rows)
     return (row for row in rows if any(map(is_filled, row[1]))), delimiter
 
 

@@ -1,0 +1,35 @@
+"""Duplicate and near-duplicate photos, from their features."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+_LEAF = 4096  # photos that are compared with each other at once
+_TREES = 8
+_NEIGHBOURS = 3  # per photo, so that a burst of n photos gives about n pairs, not n²
+
+
+def similar_pairs(features: Tensor, least_similarity: float) -> dict[tuple[int, int], float]:
+    """The cosine of each photo's closest matches. Exact for a small set; in a large one a few can be missed."""
+    directions = normalize(features.float() - features.float().mean(0))
+    generator, pairs = torch.Generator().manual_seed(0), {}
+    for _ in range(_TREES if len(features) > _LEAF else 1):
+        for leaf in _leaves(directions, torch.arange(len(features)), generator):
+            similarity = (directions[leaf] @ directions[leaf].T).fill_diagonal_(-1)
+            closest, partners = similarity.topk(min(_NEIGHBOURS, len(leaf)))
+            for row, rank in (closest >= least_similarity).nonzero().tolist():
+                first, second = sorted(leaf[[row, int(partners[row, rank])]].tolist())
+                pairs[first, second] = min(1.0, float(closest[row, rank]))
+    return pairs
+
+
+def _leaves(directions: Tensor, members: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
+    """Halves the photos along random directions. Close photos seldom part, and hardly ever in every tree."""
+    if len(members) <= _LEAF:
+        yield members
+        return
+    one, other = directions[members[torch.randint(len(members), (2,), generator=generator)]]
+    for half in members[(directions[members] @ (one - other)).argsort()].chunk(2):
+        yield from _leaves(directions, half, generator)

@@ -1,0 +1,56 @@
+"""Arguments that several commands take."""
+
+import argparse
+from typing import Any
+
+import yaml
+
+from tagmend.errors import TagmendError
+from tagmend_train.data.options import add_read_arguments
+from tagmend_train.settings import Settings, resolve_settings
+
+_FLAGS = ("method", "backbone", "weights", "image_size", "tune", "epochs", "noise", "seed", "target_precision")
+
+
+def add_data_arguments(parser: argparse.ArgumentParser, default_split: str = "training") -> None:
+    parser.add_argument("data", metavar="DATA", help="a label file, a data set folder, or a name such as coco2014")
+    parser.add_argument("--split", metavar="S", help=f"default: the data set's {default_split} split, if it has one")
+    add_read_arguments(parser)
+
+
+def add_corrections_argument(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    parser.add_argument(
+        "--corrections",
+        action="append",
+        default=[],
+        required=required,
+        metavar="FILE",
+        help="decisions from the review page, laid over the labels; may be repeated",
+    )
+
+
+def add_setting_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--backbone", metavar="B", help=f"any timm model (default: {Settings.backbone})")
+    add("--weights", metavar="FILE", help="the backbone's weights, or `random` (default: pretrained, from the hub)")
+    add("--image-size", type=int, metavar="N", help=f"in pixels (default: {Settings.image_size})")
+    add("--epochs", type=int, metavar="N", help="the total over all stages")
+    add("--noise", metavar="KIND:RATE", help="corrupt the labels for an experiment, as in swap:0.3")
+    add("--seed", type=int, metavar="N")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="any other setting, or an option of the method")
+
+
+def settings_from(args: argparse.Namespace) -> Settings:
+    overrides = dict(map(parse_assignment, args.set))
+    overrides |= {flag: value for flag in _FLAGS if (value := getattr(args, flag, None)) is not None}
+    return resolve_settings(getattr(args, "recipe", None), overrides)
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    try:
+        if equals:
+            return key.strip().replace("-", "_"), yaml.safe_load(value)
+    except yaml.YAMLError:
+        pass
+    raise TagmendError(f"Cannot read --set {text}. Write KEY=VALUE, as in --set batch_size=64.")
