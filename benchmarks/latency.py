@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 
+from launching import print_table
 from PIL import Image
 from serving_harness import (
     SERVICE,
@@ -14,7 +15,6 @@ from serving_harness import (
     drive,
     open_loop,
     parser_for,
-    print_table,
     right_per_second,
     serve,
     summary,

@@ -41,6 +41,10 @@ STUDIES = {
         ["rfhnn", *(f"rfhnn {part}=false" for part in _PARTS), "rfhnn vectors=random", "mlgcn pooling=patch"],
         ["none", "swap:0.6"],
     ),
+    "mend": (
+        ["mend", "mend relabel=false epochs=6", "mend hidden=0", "mend margin=0", "mend folds=2", "asl hidden=256"],
+        ["none", "swap:0.3", "swap:0.6"],
+    ),
     "kinds": (
         ["mend", "asl", "mllsc", "rfhnn"],
         ["flip:0.2,0.3", "missing:0.5", "frequent:0.4", "confuse:0.3", "uneven:0.4", "single:0.4"],

@@ -5,12 +5,11 @@ import asyncio
 import itertools
 import os
 import random
-import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +17,7 @@ from pathlib import Path
 import aiohttp
 import bentoml
 import numpy as np
+from launching import free_port
 from numpy.typing import ArrayLike
 
 from tagmend import Tagger
@@ -147,8 +147,7 @@ def engine_speed(tagger: Tagger, files: Sequence[bytes], seconds: float) -> floa
 
 @contextmanager
 def serve(service: str, **environment: object) -> Iterator[Server]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as home, open(Path(home, "log"), "w") as log:
         settings = {"BENTOML_DO_NOT_TRACK": "true", "BENTOML_HOME": home} | {k: str(v) for k, v in environment.items()}
@@ -174,8 +173,3 @@ def absolute(path: str) -> Path:
 
 def read_photos(folder: str) -> list[bytes]:
     return [Path(path).read_bytes() for path in itertools.islice(find_photos([folder]), MAX_PHOTOS)]
-
-
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for cells in itertools.chain([columns, ["---"] * len(columns)], rows):
-        print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -7,6 +7,7 @@ import sys
 import time
 
 import psutil
+from launching import print_table
 from serving_harness import (
     SERVICE,
     Client,
@@ -17,7 +18,6 @@ from serving_harness import (
     drive,
     open_loop,
     parser_for,
-    print_table,
     right_per_second,
     serve,
 )

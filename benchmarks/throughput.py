@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from launching import print_table
 from serving_harness import (
     SERVICE,
     SUMMARY_COLUMNS,
@@ -13,7 +14,6 @@ from serving_harness import (
     drive,
     engine_speed,
     parser_for,
-    print_table,
     right_per_second,
     serve,
     summary,

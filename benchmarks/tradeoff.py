@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from launching import print_table
 from matplotlib.figure import Figure
-from serving_harness import absolute, engine_speed, parser_for, print_table
+from serving_harness import absolute, engine_speed, parser_for
 
 from tagmend import Tagger
 from tagmend.bundle import read_manifest

@@ -4,10 +4,11 @@ import argparse
 import tempfile
 import time
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from tagmend.metrics import evaluate, mean_average_precision
 from tagmend_train.commands.arguments import parse_assignment
@@ -16,7 +17,8 @@ from tagmend_train.data.noise import Noise
 from tagmend_train.data.source import default_test_split, read_labels
 from tagmend_train.data.splits import assign_folds
 from tagmend_train.data.table import PRESENT, Labels, LabelTable
-from tagmend_train.fit import fit
+from tagmend_train.fit import Fitted, fit
+from tagmend_train.loop import Observer
 from tagmend_train.photos import Photos, observe
 from tagmend_train.predictor import BestModel
 from tagmend_train.quality import estimate_quality, noise_shares
@@ -70,11 +72,30 @@ def settings_for(variant: str, noise: str, seed: int, shared: list[str]) -> Sett
     return resolve_settings(None, dict(map(parse_assignment, shared + own)) | chosen)
 
 
-def run_trial(
-    settings: Settings, data: Data, curves: bool = False, corrections: Corrections | None = None
-) -> dict[str, Any]:
-    started, world = time.monotonic(), World(settings.mixed_precision, settings.threads)
-    photos = observe(data.train, settings, corrections)
+@dataclass(frozen=True)
+class Trial:
+    fitted: Fitted
+    best: BestModel
+    probs: NDArray[np.float32]  # of the test photos
+    thresholds: Tensor
+
+    @classmethod
+    def run(
+        cls, settings: Settings, data: Data, observer: Observer | None = None, corrections: Corrections | None = None
+    ) -> Self:
+        with tempfile.TemporaryDirectory() as folder:
+            run, world = RunFolder(folder), World(settings.mixed_precision, settings.threads)
+            run.claim(resume=False)
+            fitted = fit(settings, observe(data.train, settings, corrections), run, world, observer)
+            best = BestModel.load(run)
+        test, probs = score_photos(best, fitted.supply, data.test)
+        if test.skipped or fitted.method.problem.photos.skipped:
+            raise SystemExit("The benchmarks need every photo to be readable; see `tagmend inspect --decode`.")
+        return cls(fitted, best, probs.numpy(), choose_thresholds(best.holdout_probs))
+
+
+def run_trial(settings: Settings, data: Data, curves: bool = False) -> dict[str, Any]:
+    started = time.monotonic()
     epochs: list[dict[str, float]] = []
 
     def watch(record: dict[str, Any], predict: Any, problem: Any) -> None:
@@ -88,15 +109,8 @@ def run_trial(
             }
         )
 
-    with tempfile.TemporaryDirectory() as folder:
-        run = RunFolder(folder)
-        run.claim(resume=False)
-        fitted = fit(settings, photos, run, world, watch if curves else None)
-        best = BestModel.load(run)
-    test, scores = score_photos(best, fitted.supply, data.test)
-    if test.skipped or fitted.method.problem.photos.skipped:
-        raise SystemExit("The benchmarks need every photo to be readable; `tagmend inspect --decode` lists the others.")
-    probs, thresholds = scores.numpy(), choose_thresholds(best.holdout_probs)
+    fitted, best, probs, thresholds = vars(Trial.run(settings, data, watch if curves else None)).values()
+    test, photos = data.test, fitted.method.problem.photos
     selected = last = _mean_map(probs, data)
     if best.record["epoch"] < len(fitted.history):
         last = float("nan")
@@ -114,7 +128,7 @@ def run_trial(
         "OF1": metrics["OF1"],
         "estimated_OF1": estimate_quality(best.holdout_probs, best.holdout_observed, rates, thresholds)["clean"]["OF1"],
         "calibration_error": calibration_error(probs, test.table.labels),
-        "dead_tags": int((common & ~(scores >= thresholds).any(0).numpy()).sum()),
+        "dead_tags": int((common & ~(probs >= thresholds.numpy()).any(0)).sum()),
         "missing": float((observed[truth == 1] == 0).mean()),
         "estimated_missing": estimated["missing"],
         "wrong": float((truth[observed == 1] == 0).mean()),

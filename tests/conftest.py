@@ -1,8 +1,10 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -22,3 +24,26 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TAGMEND_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def squares(tmp_path_factory):
+    from tiny_run import write_squares  # not at the top: the serving tests also run without torch
+
+    return write_squares(tmp_path_factory.mktemp("squares"), 120)
+
+
+@pytest.fixture(scope="session")
+def many_squares(tmp_path_factory):
+    from tiny_run import write_squares
+
+    return write_squares(tmp_path_factory.mktemp("many-squares"), 1500, seed=1)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

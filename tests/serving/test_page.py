@@ -1,12 +1,6 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from tiny_bundle import DARK, RED, YELLOW, photo
-
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
-expect.set_options(timeout=30_000)
 
 DROP = """([name, bytes]) => {
     const dataTransfer = new DataTransfer();
@@ -16,9 +10,8 @@ DROP = """([name, bytes]) => {
 
 
 @pytest.fixture(scope="module")
-def page():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+def page(browser):
+    return browser.new_page()
 
 
 def choose(page, files):

@@ -20,7 +20,6 @@ from tagmend_train.files import write_table
 from tagmend_train.loop import Loop, Observer, Record
 from tagmend_train.methods import find_method
 from tagmend_train.methods.base import Method, Problem
-from tagmend_train.options import build
 from tagmend_train.photos import Photos
 from tagmend_train.run_folder import RunFolder
 from tagmend_train.schedule import choose_pace
@@ -52,7 +51,7 @@ def fit(
 ) -> Fitted:
     """Trains in a folder that the main process has claimed, going on from its last checkpoint if it has one."""
     kind = kind or find_method(settings.method)
-    options = build(kind.Options, settings.options, settings.method)
+    options = settings.method_options(kind.Options)
     epochs = settings.epochs or kind.EPOCHS[settings.tune]
     chosen = asdict(replace(settings, epochs=epochs, options=asdict(options)))
     world.on_main(lambda: run.pin("settings", chosen, OPERATIONAL))

@@ -15,7 +15,6 @@ from tagmend_train.data.health import some_of, table_warnings
 from tagmend_train.data.table import LabelTable
 from tagmend_train.fit import Fitted, fit, list_skipped
 from tagmend_train.methods import find_method
-from tagmend_train.options import build
 from tagmend_train.photos import Photos, observe
 from tagmend_train.predictor import BestModel
 from tagmend_train.publish import publish
@@ -43,7 +42,7 @@ class Job:
 
     def execute(self) -> None:
         settings = self.settings
-        build(find_method(settings.method).Options, settings.options, settings.method)
+        settings.method_options(find_method(settings.method).Options)
         check_backbone_name(settings.backbone)
         world = World(settings.mixed_precision, settings.threads)
         run = RunFolder(self.run or world.on_main(lambda: default_run_path(self.data, settings.method, self.resume)))
@@ -56,7 +55,7 @@ class Job:
         try:
             with world.tracking(settings.trackers, run.path):
                 fitted = fit(settings, photos, run, world)
-            best = BestModel.load(run)
+            best = world.on_main(lambda: BestModel.load(run))
             summary = self._summarise(fitted, best, test, run, world)
             world.finish()
             if world.is_main:

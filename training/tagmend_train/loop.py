@@ -45,7 +45,8 @@ class Loop:
     saved_at: float = field(default_factory=time.monotonic)
 
     def train(self, stages: list[Stage]) -> list[Record]:
-        saved = load_checkpoint(self.run.last) if self.world.on_main(self.run.last.exists) else None
+        # Read once and sent on, so that the other machines need no access to the run folder.
+        saved = self.world.on_main(lambda: load_checkpoint(self.run.last) if self.run.last.exists() else None)
         if saved:
             self.history = saved.record["history"]
             log.info("Resuming after %d finished epochs.", len(self.history))

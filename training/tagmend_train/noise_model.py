@@ -26,6 +26,7 @@ _SHARED_PRIORS = {
 }
 # How far a tag's own keep, add, scale and bias stray from those, and how far for an odd tag, such as the one noisy one.
 _SPREADS, _ODD_SPREADS = (0.15, 0.3, 0.15, 0.5), (1.5, 1.5, 0.6, 3.0)
+_EVIDENCE_FOR_ODD = 7  # in nats
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,8 @@ class NoiseModel:
 
 def link(scores: Tensor) -> Tensor:
     """A sigmoid with a steeper foot. The plain one is too generous to clear negatives, and so hides wrong tags."""
-    log_odds = scores - KNOBS["foot"] * softplus(-KNOBS["at"] - scores)
+    log_odds = scores - 3 * softplus(-4 - scores)
     return 1 / (1 + (-log_odds).clamp(max=80).exp())  # ONNX Runtime's sigmoid loses the order of small scores
-
-
-KNOBS = dict(foot=3.0, at=4.0, it=80, odd=7.0)
 
 
 @torch.enable_grad()
@@ -55,7 +53,7 @@ def fit_noise_model(logits: Tensor, observed: Tensor, rates: Rates | None = None
     rough = _Fit(_Bins.of(logits, observed, torch.ones(len(logits))), rates and Rates(rates.keep, rates.add))
     rough.descend(30)
     fit = _Fit(_Bins.of(logits, observed, rough.result().probs(logits).sum(1)), rates)
-    fit.descend(KNOBS["it"])
+    fit.descend(80)
     if rates is None:
         fit.find_odd_tags()
     return fit.result()
@@ -115,7 +113,7 @@ class _Fit:
         chance = (add + (model.rates.keep - add) * model.probs(bins.logits)).clamp(1e-9, 1 - 1e-9)
         misfit = -(bins.given * chance.log() + (bins.cells - bins.given) * (-chance).log1p()).sum(0)
         heavy_tailed = 1.5 * (self.own[:2] ** 2 / 2).log1p().sum(0)
-        return misfit + heavy_tailed + (self.own[2:] ** 2).sum(0) / 2 + KNOBS["odd"] * self.odd
+        return misfit + heavy_tailed + (self.own[2:] ** 2).sum(0) / 2 + _EVIDENCE_FOR_ODD * self.odd
 
     def descend(self, steps: int, shared: bool = True) -> None:
         parameters = [self.shared, self.own] if shared else [self.own]

@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
@@ -13,12 +13,12 @@ from tagmend.errors import TagmendError
 Options = TypeVar("Options")
 
 
-def build(kind: type[Options], values: Mapping[str, Any], owner: str) -> Options:
+def build(kind: type[Options], values: Mapping[str, Any], owner: str, other_names: Iterable[str] = ()) -> Options:
     hints = typing.get_type_hints(kind)
     names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
     for name in values:
         if name not in names:
-            close = difflib.get_close_matches(str(name), names, n=1)
+            close = difflib.get_close_matches(str(name), [*names, *other_names], n=1)
             cure = f"Did you mean {close[0]}?" if close else f"Its options are: {', '.join(names) or 'none'}."
             raise TagmendError(f"{owner} has no option {name!r}. {cure}")
     return kind(**{name: _converted(name, value, hints[name]) for name, value in values.items()})

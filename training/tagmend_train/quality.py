@@ -1,5 +1,6 @@
 """How noisy the labels are and how good the model is, estimated without clean labels."""
 
+import math
 from typing import Any
 
 from torch import Tensor
@@ -20,17 +21,22 @@ def estimate_quality(probs: Tensor, observed: Tensor, rates: Rates, thresholds: 
     """Precision, recall and F1 in percent on held-out images: against the given labels, and against the likely truth."""
     known = observed >= 0
     fired = ((probs >= thresholds) & known).float()
-    result: dict[str, Any] = {"AP_noisy": (100 * per_tag_average_precision(probs.numpy(), observed.numpy())).tolist()}
+    result: dict[str, Any] = {"AP_noisy": _percent(per_tag_average_precision(probs.numpy(), observed.numpy()))}
     for name, present in (("noisy", (observed == 1).float()), ("clean", rates.posterior(probs, observed) * known)):
         hits, given, wanted = (fired * present).sum(0), fired.sum(0), present.sum(0)
         result[name] = {
             "OP": 100 * _share(hits, given),
             "OR": 100 * _share(hits, wanted),
             "OF1": 100 * _share(2 * hits, given + wanted),
-            "precision": (100 * hits / given).tolist(),
-            "recall": (100 * hits / wanted).tolist(),
+            "precision": _percent(hits / given),
+            "recall": _percent(hits / wanted),
         }
     return result
+
+
+def _percent(shares: Any) -> list[float | None]:
+    """None where a share is undefined, since JSON has no NaN."""
+    return [None if math.isnan(share) else 100 * share for share in shares.tolist()]
 
 
 def _share(part: Tensor, whole: Tensor) -> float:

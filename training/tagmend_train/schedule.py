@@ -10,7 +10,6 @@ from tagmend_train.methods.base import Stage
 from tagmend_train.settings import Settings
 
 _WARMUP_SHARE = 0.05
-KNOBS = dict(wd=4.0, alpha=0.5)
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,7 @@ def choose_pace(settings: Settings, images: int, ranks: int, backbone: nn.Module
     global_batch = math.ceil(min(global_batch, images) / parts) * parts
     growth = max(1, global_batch / batch) ** (1 if settings.optimizer == "sgd" else 0.5)
     # The head is held by a prior, which should count for less the more images there are.
-    weight_decay = (
-        KNOBS["wd"] * math.sqrt(batch / 64) * (3700 / images) ** KNOBS["alpha"]
-        if settings.optimizer == "adamw"
-        else 1e-4
-    )
+    weight_decay = 30 * math.sqrt(batch / images) if settings.optimizer == "adamw" else 1e-4
     # Self-supervised transformers lose their features at rates that convolutional networks need.
     batch_norm = backbone is not None and any(isinstance(module, nn.BatchNorm2d) for module in backbone.modules())
     backbone_lr = 3e-4 if batch_norm else 1e-5

@@ -9,7 +9,7 @@ import yaml
 
 from tagmend.errors import TagmendError
 from tagmend_train.data.noise import Noise
-from tagmend_train.options import build, require
+from tagmend_train.options import Options, build, require
 
 RECIPES = resources.files("tagmend_train") / "recipes"
 
@@ -67,6 +67,9 @@ class Settings:
         require(self, 0, 1e9, "cache_gb", "checkpoint_minutes")
         if self.noise is not None:
             Noise.parse(self.noise)
+
+    def method_options(self, kind: type[Options]) -> Options:
+        return build(kind, self.options, f"The method {self.method}", other_names=vars(self))
 
 
 def resolve_settings(recipe: str | None, overrides: dict[str, Any]) -> Settings:

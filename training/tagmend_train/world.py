@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
@@ -12,7 +13,6 @@ from typing import Any, TypeVar
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from accelerate.tracking import filter_trackers, get_available_trackers
-from accelerate.utils import gather_object
 from torch import Tensor
 from tqdm import tqdm
 
@@ -22,15 +22,17 @@ from tagmend.hardware import cpu_count
 Item = TypeVar("Item")
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_PATIENCE = timedelta(hours=2)  # ranks finish long extractions far apart
 
 
 class World:
     def __init__(self, precision: str = "auto", threads: int | None = None) -> None:
+        warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")  # accelerate offers no other way
         self.accelerator = Accelerator(
             mixed_precision="no",  # autocast is applied here, so that it also covers feature extraction and scoring
             kwargs_handlers=[
                 DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True),
-                InitProcessGroupKwargs(timeout=timedelta(hours=2)),  # ranks finish long extractions far apart
+                InitProcessGroupKwargs(timeout=_PATIENCE),
             ],
         )
         self.device: torch.device = self.accelerator.device
@@ -50,7 +52,7 @@ class World:
             torch.set_num_threads(self.cores)
         self.spare_threads = 0 if self.device.type == "cpu" else min(4, self.cores)  # a CPU run has no idle core
         # Decisions travel over the hosts, so that they never wait for a GPU.
-        self._hosts = torch.distributed.new_group(backend="gloo") if self.size > 1 else None
+        self._hosts = torch.distributed.new_group(timeout=_PATIENCE, backend="gloo") if self.size > 1 else None
         if precision == "auto" and (launcher := os.environ.get("ACCELERATE_MIXED_PRECISION")) in DTYPES:
             precision = launcher
         for package in ("tagmend_train", "tagmend_export") if self.rank else ():
@@ -70,7 +72,10 @@ class World:
 
     def gather(self, value: Item) -> list[Item]:
         """Every rank's value, in rank order, on every rank."""
-        return gather_object([value]) if self.size > 1 else [value]
+        values = [value] * self.size
+        if self.size > 1:
+            torch.distributed.all_gather_object(values, value, group=self._hosts)
+        return values
 
     def any(self, *flags: bool) -> list[bool]:
         """For each flag, whether some rank has it set."""
@@ -88,7 +93,9 @@ class World:
                 result = action()
             except TagmendError as error:
                 result = error
-        result = self.gather(result)[0]
+        if self.size > 1:
+            torch.distributed.broadcast_object_list(box := [result], group=self._hosts)
+            [result] = box
         if isinstance(result, TagmendError):
             raise result
         return result

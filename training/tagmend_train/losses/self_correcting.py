@@ -8,10 +8,9 @@ from torch import Tensor, nn
 from tagmend_train.losses.base import TwoSidedLoss, reduce_known
 from tagmend_train.losses.focal import Focal
 
-KNOBS = dict(doubt=2.0, added=0.5)
 _BINS, _LOGIT_RANGE = 384, 12.0
 _MOST_POSITIVES_DOUBTED = 0.75
-_MOST_ADDED_PER_POSITIVE = 2.0
+_MOST_ADDED_PER_POSITIVE = 0.5
 
 
 class MLLSC(nn.Module):
@@ -75,9 +74,9 @@ class MLLSC(nn.Module):
         negatives, positives = self.counts.cumsum(2)  # how many score in each bin or lower
         all_negatives, all_positives = negatives[:, -1:], positives[:, -1:]
         # Wrong positives score like negatives, so half of them lie under the negatives' median, and few true ones.
-        wrong = KNOBS["doubt"] * (self.counts[1] * (negatives <= all_negatives / 2)).sum(1, keepdim=True)
+        wrong = 2 * (self.counts[1] * (negatives <= all_negatives / 2)).sum(1, keepdim=True)
         doubted_bins = (positives < wrong.minimum(_MOST_POSITIVES_DOUBTED * all_positives)).sum(1)
-        kept_bins = (all_negatives - negatives > KNOBS["added"] * all_positives).sum(1) + 1
+        kept_bins = (all_negatives - negatives > _MOST_ADDED_PER_POSITIVE * all_positives).sum(1) + 1
         tau, tau_prime = (torch.stack([doubted_bins, kept_bins]) / (_BINS / 2) - 1) * _LOGIT_RANGE
         tau = tau.where(doubted_bins > 0, -torch.inf)
         return torch.stack([tau.clamp(max=self.printed[0]), tau_prime.clamp(min=self.printed[1])])

@@ -18,11 +18,12 @@ from tagmend_train.options import require
 
 _HIDDEN = 1024
 _MOST_ROWS_MINED = 100_000
-KNOBS = dict(mix=0.2, gain=1.0, lr1=0.1, decay=1.0, own=1)
+_GAIN = 0.1  # Adam moves all of the hidden layer's weights at once, which would make each step far too long
+_HYPERGRAPH_SHARE = 0.2
 
 
 class Generator(nn.Module):
-    """G LeakyReLU(G Z Θ₃) Θ₄, as a parametrisation of a layer's weight."""
+    """G LeakyReLU(G Z Θ₃) Θ₄, added to a layer's own weight."""
 
     graph: Tensor
     vectors: Tensor
@@ -38,8 +39,8 @@ class Generator(nn.Module):
     def forward(self, own: Tensor) -> Tensor:
         hidden = leaky_relu(self.first(self.vectors), 0.2).float()
         # What all tags share would otherwise dominate every update.
-        hidden = KNOBS["gain"] * normalize(hidden - hidden.mean(0) * (len(hidden) > 1))
-        return KNOBS["own"] * own + self.graph @ self.second(hidden)
+        hidden = _GAIN * normalize(hidden - hidden.mean(0) * (len(hidden) > 1))
+        return own + self.graph @ self.second(hidden)
 
 
 def generate_classifiers(head: PatchHead, graph: Tensor, vectors: Tensor) -> None:
@@ -50,11 +51,7 @@ def generate_classifiers(head: PatchHead, graph: Tensor, vectors: Tensor) -> Non
 
 def trained_parts(head: nn.Module) -> list[Trained]:
     generators = [module for module in head.modules() if isinstance(module, Generator)]
-    return [
-        Trained(head),
-        *(Trained(generator.first, lr=KNOBS["lr1"], decay=0) for generator in generators),
-        *(Trained(generator.second, decay=KNOBS["decay"]) for generator in generators),
-    ]
+    return [Trained(head), *(Trained(generator.first, lr=0.1, decay=0) for generator in generators)]
 
 
 def hypergraph_operator(itemsets: Sequence[Sequence[int]], tags: int) -> Tensor:
@@ -106,7 +103,9 @@ class CHNN(Method):
         observed = problem.observed(problem.some_train_rows(_MOST_ROWS_MINED)).numpy()
         self.rules = mine_rules(observed, self.options.min_support, self.options.min_lift)
         # Mostly the identity: the full operator makes tags that share many itemsets indistinguishable.
-        graph = torch.eye(tags).lerp(hypergraph_operator([rule.itemset for rule in self.rules], tags), KNOBS["mix"])
+        graph = torch.eye(tags).lerp(
+            hypergraph_operator([rule.itemset for rule in self.rules], tags), _HYPERGRAPH_SHARE
+        )
         generate_classifiers(head, graph, tag_vectors(problem.tags, self.options.vectors, problem.seed))
 
     def plain_loss(self, batch: Batch) -> Tensor:

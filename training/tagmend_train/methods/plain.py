@@ -12,8 +12,6 @@ from tagmend_train.losses.base import TwoSidedLoss
 from tagmend_train.methods.base import Batch, Method, Problem, Stage, Trained
 from tagmend_train.options import require
 
-KNOBS = dict(gain=1.0)
-
 
 @dataclass(frozen=True)
 class HeadOptions:
@@ -34,7 +32,7 @@ class PlainMethod(Method):
         # Each loss has its own scale. Started on another, the head would spend its weights on the offset.
         best_logits, ends = getattr(self.loss, "base", self.loss).best_logits, torch.tensor([0.01, 0.5])
         self.head.start_from(problem.sample_tokens(), best_logits(problem.tag_rates()).sigmoid())
-        self.head.gain.copy_((best_logits(ends).diff() / ends.logit().diff())[0] * KNOBS["gain"])
+        self.head.gain.copy_((best_logits(ends).diff() / ends.logit().diff())[0])
 
     def build_loss(self, options: dict[str, Any]) -> Any:
         return self.Loss(**options)

@@ -15,7 +15,7 @@ from tagmend_train.methods.transition import Transition
 from tagmend_train.noise_model import fit_noise_model, link
 from tagmend_train.options import require
 
-KNOBS = dict(ls=0.1, lrT=1.0, lrR=0.1)
+_LABEL_SPACE_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ class RFHNN(CHNN):
     def stages(self, epochs: int) -> list[Stage]:
         classifier = trained_parts(self.head)
         if isinstance(self.head, NeighbourHead):
-            classifier.append(Trained(self.head.refine, lr=KNOBS["lrR"]))
-        transition = Trained(self.transition, lr=KNOBS["lrT"], decay=0)
+            classifier.append(Trained(self.head.refine, lr=0.1))
+        transition = Trained(self.transition, decay=0)
         first, second, third = (
             split_epochs(epochs, (3, 1, 6)) if self.options.transition and epochs > 2 else (epochs, 0, 0)
         )
@@ -109,7 +109,7 @@ class RFHNN(CHNN):
         logits = self.logits(batch)
         if not self.options.label_space:
             return [(1, logits)]
-        return [(1, logits), (KNOBS["ls"], spread_over_labels(logits, batch.observed))]
+        return [(1, logits), (_LABEL_SPACE_WEIGHT, spread_over_labels(logits, batch.observed))]
 
     def tables(self) -> dict[str, list[list[Any]]]:
         tables = super().tables() if self.options.label_hypergraph else {}

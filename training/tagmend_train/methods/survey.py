@@ -16,7 +16,6 @@ from tagmend_train.options import require
 from tagmend_train.rates import Rates
 
 _MOST_ROWS_FITTED = 20_000
-KNOBS = dict(lr=1.0, decay=1.0, patches=0.5, margin=0.0, hidden=0, ctx=0.0)
 
 
 @dataclass(frozen=True)
@@ -51,9 +50,9 @@ class Survey(nn.Module):
             "survey",
             epochs,
             self.loss,
-            [Trained(self.heads, lr=KNOBS["lr"], decay=KNOBS["decay"])],
+            [Trained(self.heads, decay=0.5)],
             cached=True,
-            patches=KNOBS["patches"],
+            patches=0.5,
             after_epoch=self.estimate,
             predict=lambda tokens: self.all_logits(tokens).mean(1),
         )
@@ -62,7 +61,7 @@ class Survey(nn.Module):
         return self.heads(tokens).unflatten(1, (self.folds, -1))
 
     def loss(self, batch: Batch) -> Tensor:
-        rates, probs = Rates(*self.estimates[2:], *self.crowding), (self.all_logits(batch.tokens) - KNOBS["margin"] * (batch.observed == 1)[:, None]).sigmoid()
+        rates, probs = Rates(*self.estimates[2:], *self.crowding), self.all_logits(batch.tokens).sigmoid()
         keep, add = rates.keep, rates.add_on(probs.detach())
         chance = torch.where(batch.trusted[:, None], probs, torch.lerp(add, keep, probs)).clamp(1e-7, 1 - 1e-7)
         own_fold = self.fold_of[batch.rows, None] == torch.arange(self.folds, device=probs.device)
@@ -73,9 +72,7 @@ class Survey(nn.Module):
         """That fold's head alone."""
         head = PatchHead(self.problem.width, len(self.problem.tags)).to(self.fold_of.device)
         weights = self.heads.plain_weights()
-        head.load_state_dict(
-            {name: w.chunk(self.folds)[fold] if "." in name else w for name, w in weights.items()}
-        )
+        head.load_state_dict({name: w.chunk(self.folds)[fold] if "." in name else w for name, w in weights.items()})
         return head
 
     def out_of_fold_logits(self, feed: Feed, rows: Rows) -> Tensor:

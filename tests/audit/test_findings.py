@@ -1,0 +1,96 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from tiny_bundle import expected_scores, make_bundle, photo
+
+from tagmend.cli import main
+from tagmend.errors import TagmendError
+from tagmend.metrics import decision_metrics
+from tagmend_train.audit.confusions import find_confusions
+from tagmend_train.audit.look_alikes import similar_pairs
+from tagmend_train.audit.ranking import rank_issues
+from tagmend_train.audit.spot_check import draw_sample, estimate
+from tagmend_train.data.noise import Noise
+from tagmend_train.files import write_table
+
+RNG = np.random.default_rng(0)
+TRUTH = (RNG.random((3000, 12)) < 0.12).astype(np.int8)
+PROBS = 1 / (1 + np.exp(-(4 * TRUTH + RNG.normal(size=TRUTH.shape) - 3.5)))
+
+
+def test_the_score_is_the_chance_that_the_label_is_wrong():
+    observed = Noise.parse("swap:0.3").apply(TRUTH, 0)
+    observed[:100] = -1
+    issues = rank_issues(observed, PROBS)
+    wrong = issues.given != TRUTH[issues.rows, issues.columns]
+    assert (np.diff(issues.score) <= 0).all()
+    assert issues.score.min() >= 0.02
+    assert issues.rows.min() >= 100
+    assert wrong[:500].mean() > 0.98
+    assert wrong.mean() == pytest.approx(issues.score.mean(), abs=0.04)
+
+
+def test_clean_labels_raise_hardly_any_alarm():
+    assert (rank_issues(TRUTH, PROBS).score > 0.5).sum() < 10
+
+
+@pytest.mark.parametrize(("observed", "probs"), [(TRUTH[1:], PROBS), (2 * TRUTH, PROBS), (TRUTH, PROBS - 1), ([], [])])
+def test_bad_arrays_are_refused(observed, probs):
+    with pytest.raises(TagmendError, match="must"):
+        rank_issues(observed, probs)
+
+
+def test_a_confusion_is_told_from_uniform_noise():
+    observed = Noise.parse("swap:0.2").apply(TRUTH, 0)
+    assert find_confusions(rank_issues(observed, PROBS), *TRUTH.shape) == []
+    observed[np.flatnonzero(TRUTH[:, 3])[::4, None], [3, 7]] = 0, 1
+    assert [(pair.belongs, pair.given) for pair in find_confusions(rank_issues(observed, PROBS), *TRUTH.shape)] == [(3, 7)]
+
+
+@pytest.mark.parametrize("photos", [300, 10_000])
+def test_near_copies_are_found_in_small_and_large_sets(photos):
+    features = torch.randn(photos, 64, generator=torch.Generator().manual_seed(0))
+    features[-20:] = features[:20] + 0.2 * features[-20:]
+    assert set(similar_pairs(features, 0.95)) == {(row, photos - 20 + row) for row in range(20)}
+
+
+def test_the_spot_checks_intervals_cover_the_truth_even_for_a_miscalibrated_model():
+    observed, covered = Noise.parse("swap:0.3").apply(TRUTH, 0), []
+    real = decision_metrics(PROBS >= 0.5, TRUTH)
+    for seed in range(40):
+        strata = draw_sample(PROBS, np.full(12, 0.5), observed, PROBS, 300, seed)
+        assert sum(len(stratum.sample) for stratum in strata) == 300
+        found = estimate(strata, [[TRUTH[cell] for cell in stratum.sample] for stratum in strata])
+        assert found["precision"].high - found["precision"].low < 20
+        covered += [found[name].low <= real[key] <= found[name].high for name, key in (("precision", "OP"), ("recall", "OR"))]
+    assert np.mean(covered) >= 0.85
+
+
+def test_a_spot_check_goes_from_the_blind_page_to_intervals(tmp_path, browser, capsys):
+    colours = np.random.default_rng(0).integers(10, 256, (60, 3))
+    for number, colour in enumerate(colours):
+        (tmp_path / f"{number}.png").write_bytes(photo(tuple(colour)))
+    write_table(tmp_path / "labels.csv", [["image", "labels"], *([f"{number}.png", "red"] for number in range(60))])
+    bundle, out = make_bundle(tmp_path / "model"), tmp_path / "check"
+    command = ["spot-check", str(bundle), str(tmp_path / "labels.csv"), "--out", str(out), "--size", "90"]
+    main(command)
+    with pytest.raises(SystemExit, match="already holds a sample"):
+        main(command)
+
+    page, truth = browser.new_context(offline=True).new_page(), colours > 160
+    page.goto((out / "review.html").as_uri())
+    assert "%" not in page.inner_text("main")
+    for _ in range(90):
+        row, tag = (page.inner_text(f".current {part}") for part in (".name", ".tag"))
+        page.keyboard.press("y" if truth[int(row[:-4]), ["red", "green", "blue"].index(tag)] else "n")
+    with page.expect_download() as download:
+        page.click("#download")
+    download.value.save_as(tmp_path / "answers.csv")
+    capsys.readouterr()
+    main([*command, "--answers", str(tmp_path / "answers.csv"), "--json"])
+    found = json.loads(capsys.readouterr().out)
+    assert found["answers"] == 90
+    real = decision_metrics(expected_scores(colours) >= 0.5, truth)["OP"]
+    assert found["precision"]["low"] < real < found["precision"]["high"] < 100

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+import torch
+from tiny_run import train
+
+from tagmend_train.augment import DRAWS, augment
+from tagmend_train.predictor import BestModel
+from tagmend_train.run_folder import RunFolder
+
+needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")]
+
+
+def assert_matches_fp32(data, folder, **settings):
+    """The run learns, and its scores on its own device and in its own arithmetic are those of fp32 on the CPU."""
+    fitted = train(data, folder, epochs=3, batch_size=64, **settings)
+    best, problem = BestModel.load(RunFolder(folder)), fitted.method.problem
+    assert best.record["holdout_mAP"] > 90
+    pixels = fitted.supply.for_scoring(problem.photos)[1].load(problem.holdout_rows)
+    assert (best.predictor()(pixels) - best.holdout_probs).abs().mean() < 0.01
+
+
+@pytest.mark.parametrize("method", ["mend", "mllsc", "rfhnn"])
+@pytest.mark.parametrize("precision", [pytest.param(name, marks=needs_gpu) for name in ("bf16", "fp16")])
+def test_half_precision_on_a_gpu_matches_fp32(method, precision, many_squares, tmp_path):
+    assert_matches_fp32(many_squares, tmp_path, method=method, tune="full", mixed_precision=precision)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_half_precision_on_any_device_matches_fp32(precision, many_squares, tmp_path):
+    assert_matches_fp32(many_squares, tmp_path, method="rfhnn", tune="full", mixed_precision=precision)
+
+
+def test_augmentation_at_its_mildest_only_mirrors():
+    pixels = torch.from_numpy(np.random.default_rng(0).integers(256, size=(2, 20, 20, 3), dtype=np.uint8))
+    draws = torch.zeros(2, DRAWS)
+    draws[:, 5], draws[0, 4] = 0.5, 1
+    changed = augment(pixels, draws)
+    assert torch.allclose(changed[0], pixels[0].float(), atol=0.01)
+    assert torch.allclose(changed[1], pixels[1].flip(1).float(), atol=0.01)

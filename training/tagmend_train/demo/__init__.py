@@ -1,0 +1,1 @@
+"""A quick tour on generated scenes."""
