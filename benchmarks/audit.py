@@ -118,7 +118,7 @@ def review(scanned: Scan, settings: Settings, data: Data) -> dict[str, float]:
 
 def coverage(trial: Trial, test: LabelTable, settings: Settings) -> dict[str, float]:
     thresholds, observed = trial.thresholds.numpy(), Noise.parse(settings.noise).apply(test.labels, settings.seed)
-    posterior = trial.best.calibration.rates.posterior(
+    posterior = trial.best.rates.posterior(
         torch.from_numpy(trial.probs), torch.from_numpy(observed)
     ).numpy()
     real, results = decision_metrics(trial.probs >= thresholds, test.labels), defaultdict(list)

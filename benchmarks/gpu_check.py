@@ -1,4 +1,4 @@
-"""Every check that needs a GPU, on generated scenes and random weights, so with no network: python benchmarks/gpu_check.py"""
+"""Every check that needs a GPU, on generated scenes and random weights, so with no network."""
 
 import argparse
 import subprocess

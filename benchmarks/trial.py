@@ -120,7 +120,7 @@ def run_trial(settings: Settings, data: Data, curves: bool = False) -> dict[str,
     truth, observed, rates = data.train.labels, photos.uncorrected, best.calibration.rates
     metrics = evaluate(probs, test.table.labels, thresholds.numpy(), test.table.tags)
     common = (data.train.count(PRESENT) >= 50) & (test.table.count(PRESENT) > 0)
-    estimated, _ = noise_shares(rates, fitted.method.problem.tag_rates())
+    estimated, _ = noise_shares(best.rates, fitted.method.problem.tag_rates())
     return {
         "mAP": selected,
         "last_mAP": last,

@@ -46,7 +46,8 @@ def test_a_confusion_is_told_from_uniform_noise():
     observed = Noise.parse("swap:0.2").apply(TRUTH, 0)
     assert find_confusions(rank_issues(observed, PROBS), *TRUTH.shape) == []
     observed[np.flatnonzero(TRUTH[:, 3])[::4, None], [3, 7]] = 0, 1
-    assert [(pair.belongs, pair.given) for pair in find_confusions(rank_issues(observed, PROBS), *TRUTH.shape)] == [(3, 7)]
+    [found] = find_confusions(rank_issues(observed, PROBS), *TRUTH.shape)
+    assert (found.belongs, found.given) == (3, 7)
 
 
 @pytest.mark.parametrize("photos", [300, 10_000])
@@ -64,7 +65,9 @@ def test_the_spot_checks_intervals_cover_the_truth_even_for_a_miscalibrated_mode
         assert sum(len(stratum.sample) for stratum in strata) == 300
         found = estimate(strata, [[TRUTH[cell] for cell in stratum.sample] for stratum in strata])
         assert found["precision"].high - found["precision"].low < 20
-        covered += [found[name].low <= real[key] <= found[name].high for name, key in (("precision", "OP"), ("recall", "OR"))]
+        covered += [
+            found[name].low <= real[key] <= found[name].high for name, key in (("precision", "OP"), ("recall", "OR"))
+        ]
     assert np.mean(covered) >= 0.85
 
 

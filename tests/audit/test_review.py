@@ -80,7 +80,7 @@ def test_rates_duplicates_and_skipped_photos_are_listed_with_no_formula(home):
 def test_the_heat_map_peaks_on_the_missing_object(home):
     text = (home / "audit/review.html").read_text(encoding="utf-8")
     content = json.loads(re.search(r'type="application/json">(.*?)</script>', text)[1])
-    missing = [question for question in content["questions"][:60] if question[2] == 1]
+    missing = [question for question in content["questions"] if question[2] == 1][:20]
     assert len(missing) > 5
     for photo, tag, _, _, heat in missing:
         down, across = divmod(heat.index(max(heat)), 3)

@@ -27,7 +27,7 @@ class Backbone(nn.Module):
         self.channel_axis = get_channel_dim(getattr(self.net, "output_fmt", "NCHW"))
         for statistic in ("mean", "std"):
             self.register_buffer(statistic, 255 * torch.tensor(self.net.pretrained_cfg[statistic]).view(1, 3, 1, 1))
-        self.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.eval().to(memory_format=torch.channels_last)
         try:
             tokens = self(torch.zeros(1, image_size, image_size, 3, dtype=torch.uint8))
         except (RuntimeError, AssertionError) as error:
@@ -64,7 +64,7 @@ def check_backbone_name(name: str) -> None:
 def _digest(tensors: Iterable[Tensor]) -> str:
     digest = hashlib.sha256()
     for tensor in tensors:
-        digest.update(tensor.contiguous().numpy())
+        digest.update(tensor.contiguous().numpy().tobytes())
     return digest.hexdigest()[:16]
 
 
@@ -80,5 +80,6 @@ def _create(name: str, image_size: int, weights: str | None) -> Any:
             return timm.create_model(name, **options)
     except Exception as error:  # the hub, the file formats and timm each raise their own kinds
         raise TagmendError(
-            f"Cannot load the weights of {name}: {error}\nCheck the name and the network, or give a file with --weights."
+            f"Cannot load the weights of {name}: {error}\n"
+            "Check the name and the network, or give a file with --weights."
         ) from error

@@ -73,7 +73,11 @@ def fit(
         cached: choose_pace(settings, len(problem.train_rows), world.size, None if cached else backbone)
         for cached in feeds
     }
-    resources = {"arithmetic": world.precision, "cached_patches": supply.patches, "backbone_weights": backbone.digest}
+    resources: dict[str, Any] = {
+        "arithmetic": world.precision,
+        "cached_patches": supply.patches,
+        "backbone_weights": backbone.digest,
+    }
     resources |= {"readable_images": len(photos)} | {
         "cached" if key else "end_to_end": asdict(paces[key]) for key in paces
     }
@@ -138,12 +142,12 @@ def _fingerprint(photos: Photos) -> dict[str, Any]:
 
 def _best_checkpoint(method: Method, tuned: Backbone | None, logits: Tensor, record: Record) -> Checkpoint:
     """All that an export needs, so that it needs neither the labels nor the method."""
-    problem, rows, rates = method.problem, method.problem.holdout_rows, method.rates()
+    problem, rows = method.problem, method.problem.holdout_rows
     tensors = {
         "head": method.head.plain_weights(),
         "backbone": tuned.state_dict() if tuned else {},
         "holdout": {"logits": logits, "observed": problem.uncorrected(rows)},
-        "rates": vars(rates) if rates else {},
+        **{name: vars(rates) for name, rates in method.rates().items()},
     }
     described = {
         "head": type(method.head).__name__,

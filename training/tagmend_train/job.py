@@ -18,7 +18,7 @@ from tagmend_train.methods import find_method
 from tagmend_train.photos import Photos, observe
 from tagmend_train.predictor import BestModel
 from tagmend_train.publish import publish
-from tagmend_train.quality import estimate_quality, noise_shares
+from tagmend_train.quality import describe_noise, estimate_quality, noise_shares
 from tagmend_train.report import write_report
 from tagmend_train.run_folder import RunFolder, default_run_path
 from tagmend_train.scoring import score_photos
@@ -93,8 +93,7 @@ class Job:
         self, fitted: Fitted, best: BestModel, test: Photos | None, run: RunFolder, world: World
     ) -> dict[str, Any]:
         thresholds = choose_thresholds(best.holdout_probs, self.settings.target_precision)
-        rates = best.calibration.rates
-        overall, per_tag = noise_shares(rates, fitted.method.problem.tag_rates())
+        overall, per_tag = noise_shares(best.rates, fitted.method.problem.tag_rates())
         summary = {
             "epoch": best.record["epoch"],
             "epochs": len(fitted.history),
@@ -102,7 +101,7 @@ class Job:
             "thresholds": thresholds.tolist(),
             "noise": overall,
             "noise_per_tag": {name: values.tolist() for name, values in per_tag.items()},
-            "holdout": estimate_quality(best.holdout_probs, best.holdout_observed, rates, thresholds),
+            "holdout": estimate_quality(best.holdout_probs, best.holdout_observed, best.calibration.rates, thresholds),
         }
         if test is not None:
             test, probs = score_photos(best, fitted.supply, test)
@@ -115,16 +114,14 @@ class Job:
 
 
 def _closing_summary(summary: dict[str, Any], run: Path, out: Path, variants: list[str]) -> str:
-    noise, clean = summary["noise"], summary["holdout"]["clean"]
+    clean = summary["holdout"]["clean"]
     lines = [
-        f"Best epoch   {summary['epoch']} of {summary['epochs']}, hold-out mAP {summary['holdout_mAP']:.1f} on noisy labels",
-        f"Label noise  about {noise['missing']:.0%} of true tags are missing, and {noise['wrong']:.0%} of given tags are wrong",
-        f"Estimated    precision {clean['OP']:.1f}, recall {clean['OR']:.1f}, F1 {clean['OF1']:.1f} against the true tags",
+        "Best epoch   {epoch} of {epochs}, hold-out mAP {holdout_mAP:.1f} on noisy labels".format(**summary),
+        "Label noise  " + describe_noise(summary["noise"]),
+        "Estimated    precision {OP:.1f}, recall {OR:.1f}, F1 {OF1:.1f} against the true tags".format(**clean),
     ]
     if test := summary.get("test"):
-        lines.append(
-            f"Test         mAP {test['mAP']:.2f}, CF1 {test['CF1']:.2f}, OF1 {test['OF1']:.2f} on {test['images']:,} images"
-        )
+        lines.append("Test         mAP {mAP:.2f}, CF1 {CF1:.2f}, OF1 {OF1:.2f} on {images:,} images".format(**test))
     lines += [
         f"Report       {run / 'report.html'}",
         f"Bundle       {out} ({', '.join(variants)})",

@@ -111,7 +111,7 @@ class Loop:
             logits = stepper.feed.map(lambda tokens, _: predict(tokens), problem.holdout_rows)
             self._refuse_unless(bool(logits.isfinite().all()))
             observed = problem.observed(problem.holdout_rows).numpy()
-            record = {
+            record: Record = {
                 "epoch": len(self.history) + 1,
                 "stage": stage.name,
                 "loss": stepper.loss_sum.item() / stepper.steps_per_epoch,
@@ -160,4 +160,4 @@ class Loop:
 def is_best(score: float, history: list[Record], positives: int) -> bool:
     """A later epoch wins unless it falls behind the peak by more than the hold-out's sampling error."""
     peak = max((record["holdout_mAP"] for record in history if record["exportable"]), default=0)
-    return bool(score >= peak * (1 - 0.5 / math.sqrt(max(1, positives))))
+    return bool(score >= peak * (1 - 1 / math.sqrt(max(1, positives))))

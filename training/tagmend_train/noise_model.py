@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
+from scipy.optimize import minimize_scalar
 from torch import Tensor
 from torch.nn.functional import softplus
 
@@ -59,6 +60,26 @@ def fit_noise_model(logits: Tensor, observed: Tensor, rates: Rates | None = None
     return fit.result()
 
 
+def realised_rates(rates: Rates, probs: Tensor, observed: Tensor) -> Rates:
+    """The rates as chance had them in one small sample, judged by `probs` that were calibrated on a larger one.
+
+    Calibrating another model against these cancels the sample's luck.
+    """
+
+    def shifted(name: str, shift: float) -> Rates:
+        return replace(rates, **{name: (getattr(rates, name).logit() + shift).sigmoid().clamp(max=1 - 1e-4)})
+
+    def cost(shift: float, name: str) -> float:
+        chance = shifted(name, shift).chance_given(probs)
+        misfit = -torch.where(observed == 1, chance, 1 - chance).log()[observed >= 0].double().sum()
+        return float(misfit) + 2 * shift**2
+
+    for name in ("keep", "add"):
+        best = minimize_scalar(cost, bounds=(-1, 1), args=(name,), method="bounded", options={"xatol": 0.005})
+        rates = shifted(name, best.x)
+    return rates
+
+
 @dataclass(frozen=True)
 class _Bins:
     """Each tag's cells by their logit and by how crowded their image is, so that a fit costs the same at any size."""
@@ -80,8 +101,8 @@ class _Bins:
             return torch.zeros(2 * _LOGIT_BINS, logits.shape[1]).scatter_add_(0, bins, known).double()
 
         cells = total(torch.tensor(1))
-        means = (total(values) / cells.clamp(min=1) for values in (logits, true_tags[:, None]))
-        return cls(cells, total(observed == 1), *means, true_tags.mean().clamp(min=1e-6))
+        mean_logits, mean_tags = (total(values) / cells.clamp(min=1) for values in (logits, true_tags[:, None]))
+        return cls(cells, total(observed == 1), mean_logits, mean_tags, true_tags.mean().clamp(min=1e-6))
 
 
 class _Fit:

@@ -33,7 +33,8 @@ class Predictor(nn.Module):
 class BestModel:
     head: Head
     backbone_weights: dict[str, Tensor]
-    calibration: NoiseModel
+    calibration: NoiseModel  # with the hold-out's own rates
+    rates: Rates
     holdout_probs: Tensor
     holdout_observed: Tensor
     record: dict[str, Any]
@@ -46,10 +47,11 @@ class BestModel:
         tensors, holdout = best.tensors, best.tensors["holdout"]
         head = HEADS[best.record["head"]](**best.record["sizes"]).eval()
         head.load_state_dict(tensors["head"])
-        rates = Rates(**tensors["rates"]) if "rates" in tensors else None
-        calibration = fit_noise_model(holdout["logits"], holdout["observed"], rates)
+        known = {name: Rates(**tensors[name]) for name in ("rates", "holdout_rates") if name in tensors}
+        calibration = fit_noise_model(holdout["logits"], holdout["observed"], known.get("holdout_rates"))
         weights = tensors.get("backbone") or load_checkpoint(run.backbone).tensors["backbone"]
-        return cls(head, weights, calibration, calibration.probs(holdout["logits"]), holdout["observed"], best.record)
+        rates, probs = known.get("rates", calibration.rates), calibration.probs(holdout["logits"])
+        return cls(head, weights, calibration, rates, probs, holdout["observed"], best.record)
 
     def predictor(self) -> Predictor:
         settings = self.record["settings"]

@@ -23,7 +23,7 @@ def publish(
     photos = [path for path in record["photos"] if os.path.isfile(path)]
     if not photos:
         raise TagmendError(
-            f"The export is checked on training photos, but they are gone (such as {record['photos'][0]}). Put them back."
+            f"The export is checked on training photos, such as {record['photos'][0]}, but they are gone. Restore them."
         )
     thresholds = choose_thresholds(best.holdout_probs, target_precision)
     provenance = {name: record["settings"][name] for name in _PROVENANCE}
@@ -37,8 +37,8 @@ def publish(
             "target_precision": target_precision,
             "scale": calibration.scale.tolist(),
             "bias": calibration.bias.tolist(),
-            "keep_rate": calibration.rates.keep.tolist(),
-            "add_rate": calibration.rates.add.tolist(),
+            "keep_rate": best.rates.keep.tolist(),
+            "add_rate": best.rates.add.tolist(),
         },
         provenance=provenance | {name: record[name] for name in ("epoch", "holdout_mAP", "images")},
     )

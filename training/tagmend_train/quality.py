@@ -17,8 +17,12 @@ def noise_shares(rates: Rates, given_rates: Tensor) -> tuple[dict[str, float], d
     return overall, {"missing": 1 - rates.keep, "wrong": added / (added + kept).clamp(min=1e-12)}
 
 
+def describe_noise(shares: dict[str, float]) -> str:
+    return "about {missing:.0%} of true tags are missing, and {wrong:.0%} of given tags are wrong".format(**shares)
+
+
 def estimate_quality(probs: Tensor, observed: Tensor, rates: Rates, thresholds: Tensor) -> dict[str, Any]:
-    """Precision, recall and F1 in percent on held-out images: against the given labels, and against the likely truth."""
+    """Precision, recall and F1 in percent on held-out images, against the given labels and the likely truth."""
     known = observed >= 0
     fired = ((probs >= thresholds) & known).float()
     result: dict[str, Any] = {"AP_noisy": _percent(per_tag_average_precision(probs.numpy(), observed.numpy()))}

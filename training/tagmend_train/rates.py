@@ -19,6 +19,9 @@ class Rates:
         add = self.add * (1 + self.crowding * (true_tags / self.tags_per_image - 1))
         return add.clip(max=(self.add + self.keep) / 2)
 
+    def chance_given(self, probs: Any) -> Any:
+        return probs * self.keep + (1 - probs) * self.add_on(probs)
+
     def posterior(self, probs: Any, observed: Any) -> Any:
         """The chance that each tag is truly present, having seen both the image and its given label."""
 

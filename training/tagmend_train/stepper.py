@@ -56,7 +56,7 @@ class Stepper:
             torch._dynamo.config.suppress_errors = True  # without a compiler, train uncompiled
             self.learner.encoder = torch.compile(tuned)  # type: ignore[assignment]
         # Wrapped anew for each stage: an older wrapper would not synchronise what has since been unfrozen.
-        self.wrapped = world.accelerator.prepare_model(self.learner)
+        self.wrapped = world.accelerator.prepare_model(self.learner, device_placement=False)
 
     def _compiles(self) -> bool:
         if self.settings.compile is None:
@@ -128,7 +128,7 @@ class Stepper:
         return bool((self.loss_sum + sum(weight.detach().sum() for weight in self.parameters)).isfinite())
 
     def synchronise(self) -> None:
-        """Each rank gathers its own batch statistics and loss. From here on all hold the main rank's, and the mean loss."""
+        """Gives every rank the main one's batch statistics, and the mean loss."""
         if self.world.size > 1:
             self.world.broadcast([*self.feed.encoder.buffers(), *self.average.averaged.values()])
             self.loss_sum = self.world.accelerator.reduce(self.loss_sum, "mean")

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
+from accelerate.accelerator import Accelerator
 from accelerate.tracking import filter_trackers, get_available_trackers
+from accelerate.utils.dataclasses import DistributedDataParallelKwargs, InitProcessGroupKwargs
 from torch import Tensor
 from tqdm import tqdm
 
@@ -35,7 +36,10 @@ class World:
                 InitProcessGroupKwargs(timeout=_PATIENCE),
             ],
         )
-        self.device: torch.device = self.accelerator.device
+        # Several CPU ranks get "cpu:0", and moving a tensor there copies it, which would cut off the weight average.
+        self.device: torch.device = (
+            torch.device("cpu") if self.accelerator.device.type == "cpu" else self.accelerator.device
+        )
         self.rank: int = self.accelerator.process_index
         self.size: int = self.accelerator.num_processes
         self.local_rank: int = self.accelerator.local_process_index
@@ -52,7 +56,7 @@ class World:
             torch.set_num_threads(self.cores)
         self.spare_threads = 0 if self.device.type == "cpu" else min(4, self.cores)  # a CPU run has no idle core
         # Decisions travel over the hosts, so that they never wait for a GPU.
-        self._hosts = torch.distributed.new_group(timeout=_PATIENCE, backend="gloo") if self.size > 1 else None
+        self._hosts: Any = torch.distributed.new_group(timeout=_PATIENCE, backend="gloo") if self.size > 1 else None
         if precision == "auto" and (launcher := os.environ.get("ACCELERATE_MIXED_PRECISION")) in DTYPES:
             precision = launcher
         for package in ("tagmend_train", "tagmend_export") if self.rank else ():
@@ -103,7 +107,9 @@ class World:
     def broadcast(self, tensors: Iterable[Tensor]) -> None:
         if self.size > 1:
             for tensor in tensors:
-                torch.distributed.broadcast(tensor.detach(), src=0)
+                dense = tensor.detach().contiguous()  # as the backends need it
+                torch.distributed.broadcast(dense, src=0)
+                tensor.detach().copy_(dense)
 
     @contextmanager
     def tracking(self, trackers: str | None, folder: Path) -> Iterator[None]:

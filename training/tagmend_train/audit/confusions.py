@@ -8,7 +8,7 @@ from scipy.special import gammainc
 
 from tagmend_train.audit.ranking import Issues
 
-_FALSE_ALARMS = 0.05  # expected over all pairs
+_FALSE_ALARMS = 0.01  # expected over all pairs
 _LEAST_IMAGES, _LEAST_LIFT = 3, 2
 
 
@@ -27,12 +27,11 @@ def find_confusions(issues: Issues, images: int, tags: int) -> list[Confusion]:
         return sparse.csr_array((part.score.astype(float), (part.rows, part.columns)), shape=(images, tags))
 
     together = (chances(issues[issues.given == 0]).T @ chances(issues[issues.given == 1])).tocoo()
-    counts, total = together.data, max(together.sum(), 1e-9)
-    by_chance = together.sum(1)[together.row] * together.sum(0)[together.col] / total
-    # With few tags one confusion is most of its row and column, and would hide in its own expectation.
-    rest = np.maximum(total - together.sum(1)[together.row] - together.sum(0)[together.col] + counts, 1)
-    apart = (together.sum(1)[together.row] - counts + 0.5) * (together.sum(0)[together.col] - counts + 0.5) / rest
-    expected = np.minimum(by_chance, apart)
+    counts, total = together.data, together.sum()
+    belongs, given = together.sum(1)[together.row], together.sum(0)[together.col]
+    # From the other pairs alone: a strong confusion is most of its row and column, and would hide in those.
+    expected = (belongs - counts + 1) * (given - counts + 1) / (total - belongs - given + counts + 1)
+    expected *= tags / max(1, tags - 2)  # no tag can be given for itself
     unlikely = gammainc(counts, expected) * tags**2 < _FALSE_ALARMS  # the Poisson tail, for a fractional count
     found = np.flatnonzero(unlikely & (counts >= np.maximum(_LEAST_IMAGES, _LEAST_LIFT * expected)))
     return [

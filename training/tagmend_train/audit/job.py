@@ -16,7 +16,7 @@ from tagmend_train.data.corrections import Corrections
 from tagmend_train.data.table import PRESENT, LabelTable
 from tagmend_train.files import write_table, write_text
 from tagmend_train.photos import observe
-from tagmend_train.quality import noise_shares
+from tagmend_train.quality import describe_noise, noise_shares
 from tagmend_train.settings import Settings
 from tagmend_train.world import World
 
@@ -46,7 +46,7 @@ def run_audit(settings: Settings, table: LabelTable, corrections: Corrections, o
         for pair in find_confusions(issues, *table.labels.shape)
     ]
     duplicates = _duplicate_rows(table, scanned.photos.digests, similar_pairs(features, _NEAR_DUPLICATE))
-    tables = {
+    tables: dict[str, list[list[Any]]] = {
         "tags.csv": [["tag", "given", "missing_rate", "wrong_rate", "likely_missing", "likely_wrong"], *tag_rows],
         "confusions.csv": [["belongs", "given_instead", "images", "times_chance"], *confusions],
         "duplicates.csv": [["image", "other_image", "same_file", "similarity", "tags_that_differ"], *duplicates],
@@ -67,11 +67,11 @@ def run_audit(settings: Settings, table: LabelTable, corrections: Corrections, o
         "disagreeing_duplicates": sum(bool(row[-1]) for row in duplicates),
     }
     write_text(out / "audit.json", json.dumps(summary) + "\n")
-    print(_SUMMARY.format(out=out, **summary))
+    print(_SUMMARY.format(out=out, described=describe_noise(noise), **summary))
 
 
 _SUMMARY = """\
-Label noise  about {noise[missing]:.0%} of true tags are missing, and {noise[wrong]:.0%} of given tags are wrong
+Label noise  {described}
 Suspects     {likely_wrong:,} labels are more likely wrong than right; {out}/issues.csv lists {suspects:,}
 Confusions   {confused_pairs:,} pairs of tags
 Duplicates   {duplicate_pairs:,} pairs of photos, {disagreeing_duplicates:,} of them with different labels
@@ -95,7 +95,7 @@ def _tag_rows(scanned: Scan, issues: Issues) -> tuple[dict[str, float], list[lis
     overall, rates = noise_shares(scanned.survey.noise_model().rates, scanned.survey.problem.tag_rates())
     counts = [np.bincount(likely.columns[likely.given == given], minlength=len(table.tags)) for given in (0, 1)]
     shares = (rates[kind].double().round(decimals=3) for kind in ("missing", "wrong"))
-    columns = (values.tolist() for values in (table.count(PRESENT), *shares, *counts))
+    columns = (np.asarray(values).tolist() for values in [table.count(PRESENT), *shares, *counts])
     return overall, sorted(map(list, zip(table.tags, *columns, strict=True)), key=lambda row: -row[4] - row[5])
 
 

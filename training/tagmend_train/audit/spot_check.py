@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 _BANDS = (0.01, 0.1)  # of the score, among the pairs that do not fire
 _UNFORESEEN = 0.05  # the share of true tags that the model is taken to know nothing about
@@ -63,12 +63,16 @@ def estimate(strata: Sequence[Stratum], answers: Sequence[Sequence[int]]) -> dic
         # Jeffreys' half count for the rarer answer, with the expected mean. An even prior would put
         # thousands of imagined tags among the clear negatives.
         weight = 0.5 / min(stratum.expected, 1 - stratum.expected)
-        yes, no = sum(given), len(given) - sum(given)
+        yes, no = given.count(1), given.count(0)
         rate = rng.beta(yes + weight * stratum.expected, no + weight * (1 - stratum.expected), _DRAWS)
         (hits if stratum.fired else misses)[:] += yes + rng.binomial(stratum.size - len(given), rate)
     fired = sum(stratum.size for stratum in strata if stratum.fired)
-    shares = {"precision": (hits, fired), "recall": (hits, hits + misses), "F1": (2 * hits, fired + hits + misses)}
+    shares: dict[str, tuple[ArrayLike, ArrayLike]] = {
+        "precision": (hits, fired),
+        "recall": (hits, hits + misses),
+        "F1": (2 * hits, fired + hits + misses),
+    }
     return {
-        name: Estimate(*np.percentile(100 * part / np.maximum(whole, 1), [50, 2.5, 97.5]).tolist())
+        name: Estimate(*np.percentile(100 * np.divide(part, np.maximum(whole, 1)), [50, 2.5, 97.5]).tolist())
         for name, (part, whole) in shares.items()
     }

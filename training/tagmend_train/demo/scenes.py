@@ -84,8 +84,10 @@ def _flower(pen: Pen, colour: Colour) -> None:
     pen.oval("gold", 0.4, 0.22, 0.6, 0.42)
 
 
-_IN_THE_SKY = {"sun": _sun, "cloud": _cloud, "hot-air balloon": _balloon, "kite": _kite}
-_ON_THE_GROUND = {"tree": _tree, "house": _house, "car": _car, "flower": _flower}
+Objects = dict[str, Callable[[Pen, Colour], None]]
+
+_IN_THE_SKY: Objects = {"sun": _sun, "cloud": _cloud, "hot-air balloon": _balloon, "kite": _kite}
+_ON_THE_GROUND: Objects = {"tree": _tree, "house": _house, "car": _car, "flower": _flower}
 
 
 def draw_scene(rng: np.random.Generator) -> tuple[Image.Image, list[str]]:
@@ -95,13 +97,14 @@ def draw_scene(rng: np.random.Generator) -> tuple[Image.Image, list[str]]:
     image = Image.new("RGB", (_SIDE, _SIDE), near(140, 190, 225))
     canvas, tags = ImageDraw.Draw(image), []
     canvas.ellipse((-_SIDE, rng.uniform(0.45, 0.6) * _SIDE, 2 * _SIDE, 2 * _SIDE), near(130, 185, 100))
-    objects: dict[str, Callable[[Pen, Colour], None]]
     for objects, top in ((_IN_THE_SKY, 0.03), (_ON_THE_GROUND, 0.55)):
         chosen = rng.choice(list(objects), rng.binomial(3, 0.4), replace=False).tolist()
         for tag, slot in zip(chosen, rng.permutation(3), strict=False):
             size = rng.uniform(0.22, 0.32)
             place = np.array([slot / 3 + rng.uniform(0, 1 / 3 - size), top + rng.uniform(0, 0.1), size])
-            objects[tag](Pen(canvas, *_SIDE * place), tuple(rng.permutation([220, 50, rng.integers(50, 220)]).tolist()))
+            objects[tag](
+                Pen(canvas, *_SIDE * place), tuple(rng.permutation([220, 50, int(rng.integers(50, 220))]).tolist())
+            )
         tags += chosen
     return image, tags
 

@@ -117,9 +117,9 @@ class Method(nn.Module):
     def stages(self, epochs: int) -> list[Stage]:
         raise NotImplementedError
 
-    def rates(self) -> Rates | None:
-        """Noise rates, if the method knows them better than the hold-out can tell."""
-        return None
+    def rates(self) -> dict[str, Rates]:
+        """The noise `rates` and `holdout_rates`, if the method knows them better than the hold-out can tell."""
+        return {}
 
     def tables(self) -> dict[str, list[list[Any]]]:
         """CSV files for the run folder, by name, header first."""

@@ -1,6 +1,6 @@
 """`mend`: estimate the noise out of fold, then train on the probability that each tag is truly present."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -18,7 +18,7 @@ from tagmend_train.rates import Rates
 
 _ROWS_AT_ONCE = 50_000
 _STAGE_SHARES = (4, 6, 8)
-KNOBS = dict(lr=0.1)
+KNOBS = dict(lr=0.1, decay=0.5, hlr=1, clean=0)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Mend(Method):
     EPOCHS: ClassVar[dict[str, int]] = {"head": 10, "full": 18}
     ALWAYS_NEEDS_CACHE = True
     targets: Tensor
-    surveyed: Tensor
+    holdout_rates: Tensor  # [2, tags]: keep and add, zero until the survey has ended
 
     def __init__(self, problem: Problem, options: MendOptions) -> None:
         super().__init__(problem, options)
@@ -46,7 +46,7 @@ class Mend(Method):
         self.survey = Survey(problem, sample, options.folds)
         self.head = PatchHead(problem.width, len(problem.tags), options.hidden).start_from(sample, problem.tag_rates())
         self.register_buffer("targets", torch.from_numpy(problem.photos.table.labels == 1).half())
-        self.register_buffer("surveyed", torch.tensor(False))
+        self.register_buffer("holdout_rates", torch.zeros(2, len(problem.tags)))
 
     def stages(self, epochs: int) -> list[Stage]:
         shares = [_STAGE_SHARES[0] * self.options.relabel, *_STAGE_SHARES[1 : 2 + self.problem.tunes_backbone]]
@@ -54,7 +54,7 @@ class Mend(Method):
         relabel = self.relabel if survey else lambda _: None
         return [
             self.survey.stage(survey),
-            Stage("head", head, self.loss, [Trained(self.head, decay=0.5)], cached=True, before=relabel),
+            Stage("head", head, self.loss, [Trained(self.head, lr=KNOBS["hlr"], decay=KNOBS["decay"])], cached=True, before=relabel),
             Stage("end to end", sum(end_to_end), self.loss, [Trained(self.head, lr=KNOBS["lr"], decay=0.5)]),
         ]
 
@@ -62,12 +62,16 @@ class Mend(Method):
         rows = self.problem.train_rows
         for part in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
             self.targets[part] = self.survey.posterior(feed, part).to(self.targets)
-        self.surveyed.fill_(True)
+        realised = self.survey.holdout_rates(feed)
+        self.holdout_rates.copy_(torch.stack([realised.keep, realised.add]))
 
     def loss(self, batch: Batch) -> Tensor:
         targets = self.targets[batch.rows].float()
         logits = self.head(batch.tokens) - self.options.margin * (2 * targets - 1)
         return reduce_known(binary_cross_entropy_with_logits(logits, targets, reduction="none"), batch.observed)
 
-    def rates(self) -> Rates | None:
-        return self.survey.noise_model().rates if self.surveyed else None
+    def rates(self) -> dict[str, Rates]:
+        if not self.holdout_rates.any():
+            return {}
+        overall, (keep, add) = self.survey.noise_model().rates, self.holdout_rates.cpu()
+        return {"rates": overall, "holdout_rates": replace(overall, keep=keep, add=add)}

@@ -122,7 +122,7 @@ class RFHNN(CHNN):
 
 
 def spread_over_labels(logits: Tensor, observed: Tensor) -> Tensor:
-    """Dv^−1 H De^−1 Hᵀ logits with H = Y: the mean over the images that share a tag. An untagged image keeps its own."""
+    """Dv^−1 H De^−1 Hᵀ logits with H = Y: the mean over images that share a tag. An untagged one keeps its own."""
     incidence = (observed == 1).float()
     degrees = incidence.sum(1, keepdim=True)
     per_tag = incidence.T @ logits / incidence.sum(0).clamp(min=1)[:, None]

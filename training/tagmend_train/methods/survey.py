@@ -11,7 +11,7 @@ from tagmend_train.feeds import Feed, Rows
 from tagmend_train.heads import PatchHead
 from tagmend_train.losses.base import reduce_known
 from tagmend_train.methods.base import Batch, Problem, Stage, Trained
-from tagmend_train.noise_model import NoiseModel, fit_noise_model
+from tagmend_train.noise_model import NoiseModel, fit_noise_model, realised_rates
 from tagmend_train.options import require
 from tagmend_train.rates import Rates
 
@@ -91,6 +91,11 @@ class Survey(nn.Module):
     def noise_model(self) -> NoiseModel:
         scale, bias, keep, add = self.estimates.cpu()
         return NoiseModel(scale, bias, Rates(keep, add, *self.crowding.cpu()))
+
+    def holdout_rates(self, feed: Feed) -> Rates:
+        model, rows = self.noise_model(), self.problem.holdout_rows
+        probs = model.probs(self.out_of_fold_logits(feed, rows))
+        return realised_rates(model.rates, probs, self.problem.uncorrected(rows))
 
     def posterior(self, feed: Feed, rows: Rows) -> Tensor:
         """The chance that each tag is truly present. A reviewed label is certain."""
