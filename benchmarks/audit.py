@@ -118,9 +118,7 @@ def review(scanned: Scan, settings: Settings, data: Data) -> dict[str, float]:
 
 def coverage(trial: Trial, test: LabelTable, settings: Settings) -> dict[str, float]:
     thresholds, observed = trial.thresholds.numpy(), Noise.parse(settings.noise).apply(test.labels, settings.seed)
-    posterior = trial.best.rates.posterior(
-        torch.from_numpy(trial.probs), torch.from_numpy(observed)
-    ).numpy()
+    posterior = trial.best.rates.posterior(torch.from_numpy(trial.probs), torch.from_numpy(observed)).numpy()
     real, results = decision_metrics(trial.probs >= thresholds, test.labels), defaultdict(list)
     for draw in range(SPOT_CHECKS):
         strata = draw_sample(trial.probs, thresholds, observed, posterior, SPOT_CHECK_SIZE, draw)

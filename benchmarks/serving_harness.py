@@ -13,9 +13,9 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import aiohttp
-import bentoml
 import numpy as np
 from launching import free_port
 from numpy.typing import ArrayLike
@@ -154,10 +154,20 @@ def serve(service: str, **environment: object) -> Iterator[Server]:
         command = [sys.executable, "-m", "bentoml", "serve", service, "--host", "127.0.0.1", "--port", str(port)]
         with subprocess.Popen(command, cwd=Path(__file__).parent, env=os.environ | settings, stdout=log) as process:
             try:
-                bentoml.SyncHTTPClient(url, server_ready_timeout=120).close()
+                while not _is_ready(url):
+                    if process.poll() is not None:
+                        raise SystemExit(f"{service} did not start:\n{Path(log.name).read_text()}")
+                    time.sleep(0.05)
                 yield Server(url, process.pid)
             finally:
                 process.terminate()
+
+
+def _is_ready(url: str) -> bool:
+    try:
+        return build_opener(ProxyHandler({})).open(f"{url}/readyz", timeout=120).status == 200
+    except OSError:
+        return False
 
 
 def parser_for(description: str | None, seconds: float, meaning: str) -> argparse.ArgumentParser:

@@ -71,7 +71,7 @@ class Stepper:
         """Trains from step `start` to the end of its epoch, and yields the number of steps done after each."""
         self.learner.eval()
         for module in self.trained:
-            module.train()
+            module.train(module is not self.backbone or not self.stage.keeps_statistics)
         steps = range(start, (start // self.steps_per_epoch + 1) * self.steps_per_epoch)
         for step, batch in zip(steps, self.batches(steps), strict=True):
             self._step(step, batch)

@@ -90,6 +90,7 @@ class Stage:
     trains: Sequence[Trained]  # a parameter in several takes its settings from the last; all else is frozen
     cached: bool = False  # trains on the feature cache even under --tune full
     trains_backbone: bool = True  # under --tune full, unless cached
+    keeps_statistics: bool = False  # the backbone trains in eval mode, so BatchNorm stays as the head knows it
     patches: float = 1  # how many are sampled per step, as a multiple of the run's setting
     before: Callable[[Feed], None] = _nothing
     after_epoch: Callable[[Feed], None] = _nothing  # runs before the epoch is scored

@@ -18,7 +18,6 @@ from tagmend_train.rates import Rates
 
 _ROWS_AT_ONCE = 50_000
 _STAGE_SHARES = (4, 6, 8)
-KNOBS = dict(lr=0.1, decay=0.5, hlr=1, clean=0)
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,10 @@ class Mend(Method):
         relabel = self.relabel if survey else lambda _: None
         return [
             self.survey.stage(survey),
-            Stage("head", head, self.loss, [Trained(self.head, lr=KNOBS["hlr"], decay=KNOBS["decay"])], cached=True, before=relabel),
-            Stage("end to end", sum(end_to_end), self.loss, [Trained(self.head, lr=KNOBS["lr"], decay=0.5)]),
+            Stage("head", head, self.loss, [Trained(self.head, decay=0.5)], cached=True, before=relabel),
+            Stage(
+                "end to end", sum(end_to_end), self.loss, [Trained(self.head, lr=0.1, decay=0.5)], keeps_statistics=True
+            ),
         ]
 
     def relabel(self, feed: Feed) -> None:
