@@ -43,7 +43,7 @@ STUDIES = {
     ),
     "mend": (
         ["mend", "mend relabel=false epochs=6", "mend hidden=0", "mend margin=0", "mend folds=2", "asl hidden=256"],
-        ["none", "swap:0.3", "swap:0.6"],
+        ["none", "swap:0.6"],
     ),
     "kinds": (
         ["mend", "asl", "mllsc", "rfhnn"],

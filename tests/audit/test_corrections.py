@@ -49,7 +49,7 @@ def test_format_1_is_laid_over_the_labels_and_unsure_changes_nothing(labels):
     [
         CLEAN.replace(",", ";").replace("\n", "\r\n"),
         CLEAN.replace(",", "\t").encode("utf-16"),
-        "Review of March\n\n" + CLEAN.upper().replace(",", " , ") + ",,\n",
+        "Review of March\n\n" + CLEAN.upper().replace(",", " , ") + ",,\nTotal,,1\n",
         CLEAN.replace("1\n", "yes\n").replace("0\n", "FALSE\n") + CLEAN + "0.bmp,blue,\n",
         "note,label,tag,image\nx,1,red,./0.bmp\n,0,blue,.\\1.bmp\n,?,green,2.bmp\n",
     ],

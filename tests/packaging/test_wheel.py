@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -44,6 +45,19 @@ def test_the_wheel_tags_outside_the_checkout(wheel, tmp_path):
     output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
     assert output.startswith(str(wheel))
     assert '"tag": "red"' in output
+
+
+def test_the_demo_runs_from_the_wheel_outside_the_checkout(wheel, tmp_path):
+    environment = os.environ | {"PYTHONPATH": str(wheel)}
+    output = subprocess.check_output(
+        [sys.executable, "-m", "tagmend", "demo"], cwd=tmp_path, env=environment, text=True
+    )
+    assert "They are drawings, not photos" in output
+    assert float(re.search(r"Test +mAP ([\d.]+)", output)[1]) > 90
+    answers = re.findall(r"POST /v1/tag \S+ (.*) \(drawn: (.*)\)", output)
+    assert len(answers) == 3
+    assert all(found.rsplit(",")[0].rsplit(" ", 1)[0] in drawn for found, drawn in answers)
+    assert (tmp_path / "runs/demo-1/audit/review.html").exists()
 
 
 @pytest.mark.parametrize(("driver", "extra"), [("exit 0", "gpu]"), ("exit 9", "cpu]")])

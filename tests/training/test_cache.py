@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from tiny_run import train, write_squares
 
 from tagmend.errors import TagmendError
@@ -64,7 +65,5 @@ def test_unreadable_images_are_skipped_and_listed_up_to_a_share(tune, tmp_path):
     [("test_resnet", 64, 4), ("test_vit", 64, 16), ("test_vit3", 64, 16), ("test_mambaout", 64, 4)],
 )
 def test_any_kind_of_backbone_gives_one_token_for_the_image_and_one_per_patch(name, size, patches):
-    import torch
-
     backbone = Backbone(name, size, "random")
     assert backbone(torch.from_numpy(np.zeros((2, size, size, 3), np.uint8))).shape == (2, 1 + patches, backbone.width)

@@ -57,7 +57,7 @@ def test_the_report_shows_the_plots_and_every_tag_as_text(home, browser):
     [
         (["--method", "magic"], "no method 'magic'"),
         (["--method", "mllsc", "--set", "taus=0.3"], "Did you mean tau?"),
-        (["--method", "mllsc", "--set", "tau=3"], "tau is 3.0, but must be from 0 to 1"),
+        (["--method", "MLLSC", "--set", "tau=3"], "tau is 3.0, but must be from 0 to 1"),
         (["--set", "batchsize=3"], "Did you mean batch_size?"),
         (["--set", "lr=fast"], "must be a number"),
         (["--epochs", "0"], "epochs is 0"),

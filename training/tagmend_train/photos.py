@@ -30,6 +30,10 @@ class Photos:
     def __len__(self) -> int:
         return len(self.table)
 
+    def files(self) -> list[tuple[str, str]]:
+        """The digest and a path of each distinct file that can be opened."""
+        return [file for file in dict(zip(self.digests, self.table.paths, strict=True)).items() if file[0]]
+
     def without(self, failures: Mapping[str, str]) -> Self:
         """Drops the files that cannot be opened, and those whose digest has a reason in `failures`."""
         reasons = [

@@ -75,12 +75,19 @@ class Settings:
 def resolve_settings(recipe: str | None, overrides: dict[str, Any]) -> Settings:
     """The defaults, under the recipe, under `overrides`. A key that is no setting is an option of the method."""
     values = _read_recipe(recipe) if recipe else {}
+    values, overrides = _in_lower_case(values), _in_lower_case(overrides)
     if "method" in overrides and overrides["method"] != values.get("method", Settings.method):
         values.pop("options", None)  # they belong to the recipe's method
     known = {setting.name for setting in fields(Settings)}
     settings = build(Settings, values | {key: value for key, value in overrides.items() if key in known}, "Training")
     settings.options.update({key: value for key, value in overrides.items() if key not in known})
     return settings
+
+
+def _in_lower_case(values: dict[str, Any]) -> dict[str, Any]:
+    """The papers write MLLSC and SGD."""
+    keywords = ("method", "tune", "optimizer", "mixed_precision")
+    return values | {key: values[key].lower() for key in keywords if isinstance(values.get(key), str)}
 
 
 def recipe_names() -> list[str]:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from tagmend_train.backbone import Backbone
-from tagmend_train.cache.features import fill_features, open_features
+from tagmend_train.cache.features import feature_store, fill_features, open_features
+from tagmend_train.cache.fill import fits
 from tagmend_train.cache.pixels import cache_pixels
 from tagmend_train.feeds import Feed, PixelFeed, TokenFeed
 from tagmend_train.photos import Photos
@@ -23,7 +24,7 @@ class Supply:
     def feeds(self, photos: Photos) -> tuple[Photos, dict[bool, Feed]]:
         """The readable photos, and their feeds by whether they give cached features."""
         world, cap, size = self.world, self.settings.cache_gb, self.settings.image_size
-        files = [file for file in dict(zip(photos.digests, photos.table.paths, strict=True)).items() if file[0]]
+        files = photos.files()
         failures: dict[str, str] = {}
         if self.features:
             features = open_features(self.backbone, files, cap, world, self.patches)
@@ -43,6 +44,9 @@ class Supply:
     def for_scoring(self, photos: Photos) -> tuple[Photos, Feed]:
         """A feed with every patch, through the backbone as it is now."""
         cached = not self.pixels and self.patches == self.backbone.patches
+        if cached:
+            store = feature_store(self.backbone, self.world, self.backbone.patches)
+            cached = fits(store, photos.files(), self.settings.cache_gb, self.world)
         supply = Supply(self.backbone, self.settings, self.world, features=cached, pixels=not cached)
         photos, feeds = supply.feeds(photos)
         return photos, feeds[cached]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tagmend.errors import TagmendError
 from tagmend.images import DECODER_VERSION
 from tagmend_train.backbone import Backbone
-from tagmend_train.cache.fill import Files, fill
+from tagmend_train.cache.fill import Files, fill, fits
 from tagmend_train.cache.store import Store
 from tagmend_train.world import World
 
@@ -20,8 +20,7 @@ _FEWEST_PATCHES = 16
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
-def open_features(backbone: Backbone, files: Files, cap_gb: float, world: World, patches: int | None = None) -> Store:
-    """The store with the most patches per photo that fits the cap and the disk, or with exactly `patches`."""
+def feature_store(backbone: Backbone, world: World, patches: int) -> Store:
     recipe = {
         "backbone": backbone.name,
         "weights": backbone.digest,
@@ -29,9 +28,14 @@ def open_features(backbone: Backbone, files: Files, cap_gb: float, world: World,
         "decoder": DECODER_VERSION,
         "arithmetic": world.precision,
     }
+    return Store("features", recipe, (1 + patches, backbone.width), np.float16)
+
+
+def open_features(backbone: Backbone, files: Files, cap_gb: float, world: World, patches: int | None = None) -> Store:
+    """The store with the most patches per photo that fits the cap and the disk, or with exactly `patches`."""
     for count in [patches] if patches else _halvings(backbone.patches):
-        store = Store("features", recipe, (1 + count, backbone.width), np.float16)
-        if all(world.gather(store.fits([digest for digest, _ in files], cap_gb * 1e9))):
+        store = feature_store(backbone, world, count)
+        if fits(store, files, cap_gb, world):
             if count < backbone.patches:
                 log.warning(
                     "Caching %d of %d patches per photo, to fit the disk and cache_gb. Small objects will be learned "

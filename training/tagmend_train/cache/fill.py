@@ -22,6 +22,11 @@ _MOST_SHARDS = 128  # each holds a file descriptor
 _LEAST_SHARD_IMAGES = 512
 
 
+def fits(store: Store, files: Files, cap_gb: float, world: World) -> bool:
+    """On every machine."""
+    return all(world.gather(store.fits([digest for digest, _ in files], cap_gb * 1e9)))
+
+
 def fill(store: Store, files: Files, size: int, transform: Transform, world: World, label: str) -> dict[str, str]:
     """Returns the reason for each digest that cannot be decoded."""
     failures: dict[str, str] = {}

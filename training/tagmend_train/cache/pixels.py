@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from tagmend.images import DECODER_VERSION
-from tagmend_train.cache.fill import Files, fill, find_unreadable
+from tagmend_train.cache.fill import Files, fill, find_unreadable, fits
 from tagmend_train.cache.store import Store
 from tagmend_train.world import World
 
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 def cache_pixels(files: Files, size: int, cap_gb: float, world: World) -> tuple[Store | None, dict[str, str]]:
     """The filled store, or None if it would not fit, and the reason for each digest that cannot be decoded."""
     store = Store("pixels", {"decoder": DECODER_VERSION}, (size, size, 3), np.uint8)
-    if all(world.gather(store.fits([digest for digest, _ in files], cap_gb * 1e9))):
+    if fits(store, files, cap_gb, world):
         return store, fill(store, files, size, lambda _, pixels: pixels, world, "Decoding photos")
     log.warning(
         "The decoded photos (%.3g GB) do not fit cache_gb or the disk, so every epoch decodes them again.",

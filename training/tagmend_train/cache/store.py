@@ -3,8 +3,10 @@
 import hashlib
 import json
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from tagmend_train.data.home import cache_home
 from tagmend_train.files import replacing
 
 _DISK_RESERVE = 2e9  # left free for checkpoints and the bundle
+_ABANDONED_SECONDS = 3600
 
 
 class Store:
@@ -24,7 +27,8 @@ class Store:
         key = hashlib.sha256(json.dumps([recipe, shape, self.dtype.str], sort_keys=True).encode()).hexdigest()
         self.folder = cache_home() / kind / key[:20]
         self.row_bytes = int(np.prod(shape)) * self.dtype.itemsize
-        self._rows: dict[str, tuple[NDArray[Any], int]] = {}
+        self._rows: dict[str, tuple[Path, int]] = {}
+        self._shards: dict[Path, NDArray[Any]] = {}  # mapped on first use, since each holds a file descriptor
         self._opened: set[Path] = set()
         self.refresh()
 
@@ -32,8 +36,10 @@ class Store:
         return digest in self._rows
 
     def __getitem__(self, digest: str) -> NDArray[Any]:
-        shard, row = self._rows[digest]
-        return shard[row]
+        path, row = self._rows[digest]
+        if path not in self._shards:
+            self._shards[path] = np.asarray(np.memmap(path, self.dtype, "r")).reshape(-1, *self.shape)
+        return self._shards[path][row]
 
     def refresh(self) -> None:
         """Picks up the shards that this or any other process has finished."""
@@ -42,12 +48,17 @@ class Store:
             digests, data = index.read_text().split(), index.with_suffix(".bin")
             # A shard that was cut short or deleted is simply computed again.
             if digests and data.exists() and data.stat().st_size == len(digests) * self.row_bytes:
-                shard = np.asarray(np.memmap(data, self.dtype, "r", shape=(len(digests), *self.shape)))
-                self._rows.update({digest: (shard, row) for row, digest in enumerate(digests)})
+                self._rows.update({digest: (data, row) for row, digest in enumerate(digests)})
 
     def add(self, batches: Iterable[tuple[Sequence[str], NDArray[Any]]]) -> None:
         """Writes one shard from batches of digests and arrays. The key file comes last and makes it visible."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        for leftover in self.folder.glob(
+            ".*.partial"
+        ):  # of a killed process; a live one writes to its file all the time
+            with suppress(FileNotFoundError):
+                if time.time() - leftover.stat().st_mtime > _ABANDONED_SECONDS:
+                    leftover.unlink()
         stem = self.folder / uuid.uuid4().hex
         keys: list[str] = []
         with replacing(stem.with_suffix(".bin")) as partial, partial.open("wb") as data:

@@ -13,6 +13,7 @@ from tagmend.errors import TagmendError
 from tagmend_train.data.health import some_of
 from tagmend_train.data.options import ReadOptions
 from tagmend_train.data.table import ABSENT, PRESENT, UNKNOWN, LabelTable, tag_key, tidy_tag
+from tagmend_train.data.tables.read import COMMENTS, TOTALS
 from tagmend_train.data.tables.rows import Row, read_rows
 from tagmend_train.data.tables.verdicts import parse_verdict
 
@@ -78,6 +79,8 @@ def _read_file(path: Path, table: LabelTable) -> dict[tuple[int, int], int]:
         )
     if strangers:
         log.warning("%s: %d decisions name images that the labels lack: %s", path, len(strangers), some_of(strangers))
+    if not labels:
+        log.warning("%s holds no decisions.", path)
     return labels
 
 
@@ -86,7 +89,8 @@ def _decisions(path: Path) -> Iterator[tuple[int, str, str, int]]:
     header = _header(path, rows)
     for line, cells in rows:
         texts = [str(cell).strip() for cell in cells]
-        if [text.casefold() for text in texts] == header:  # two files joined
+        repeats_header = [text.casefold() for text in texts] == header  # two files joined
+        if repeats_header or texts[0] in TOTALS or (len(texts) == 1 and texts[0].startswith(COMMENTS)):
             continue
         image, tag, word, version = (dict(zip(header, texts, strict=False)).get(name, "") for name in COLUMNS)
         if version.isdecimal() and int(version) > FORMAT_VERSION:
@@ -96,7 +100,10 @@ def _decisions(path: Path) -> Iterator[tuple[int, str, str, int]]:
             )
         label = UNSURE if word.casefold() == "unsure" else parse_verdict(word)
         if label not in (PRESENT, ABSENT, UNSURE) or not image or not tag:
-            raise TagmendError(f"{path}, line {line}: a row needs an image, a tag, and a label of 1, 0 or unsure.")
+            raise TagmendError(
+                f"{path}, line {line}: a row needs an image, a tag, and a label of 1, 0 or unsure. "
+                f"This one has {image!r}, {tag!r} and {word!r}."
+            )
         if word:  # a blank label is a row that nobody has looked at yet
             yield line, image, tag, label
 
@@ -115,7 +122,7 @@ def _header(path: Path, rows: Iterator[Row]) -> list[str]:
 
 
 def _loose_name(name: str) -> str:
-    return name.replace("\\", "/").removeprefix("./").casefold()
+    return tag_key(name.replace("\\", "/").removeprefix("./"))
 
 
 def _lookup(*spellings: Iterable[str]) -> dict[str, int | None]:

@@ -17,6 +17,7 @@ from tagmend_train.data.tables.columns import Columns, find_columns
 from tagmend_train.data.tables.rows import SAMPLE_ROWS, Cell, Row, is_filled, read_rows
 from tagmend_train.data.tables.shapes import ColumnPerTag, Entries, TagNames
 
+COMMENTS = ("# ", "```")
 TOTALS = frozenset({"Total", "TOTAL", "total", "Total:", "Totals", "Grand Total", "Sum", "SUM"})
 
 
@@ -79,7 +80,7 @@ def _regular(
     width = len(columns.header)
     image_title = columns.header_row[columns.image] if columns.header_row else None
     for line, cells in rows:
-        if delimiter and str(cells[0]).startswith(("# ", "```")):
+        if delimiter and str(cells[0]).startswith(COMMENTS):
             continue
         if len(cells) != width:
             extra = [str(cell) for cell in cells[width:] if is_filled(cell)]
