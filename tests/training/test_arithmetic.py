@@ -3,7 +3,7 @@ import pytest
 import torch
 from tiny_run import train
 
-from tagmend_train.augment import DRAWS, augment
+from tagmend_train.augment import DRAWS, augment, crop_at_once, crop_one_by_one
 from tagmend_train.predictor import BestModel
 from tagmend_train.run_folder import RunFolder
 
@@ -37,3 +37,10 @@ def test_augmentation_at_its_mildest_only_mirrors():
     changed = augment(pixels, draws)
     assert torch.allclose(changed[0], pixels[0].float(), atol=0.01)
     assert torch.allclose(changed[1], pixels[1].flip(1).float(), atol=0.01)
+
+
+def test_the_gpus_crops_equal_the_cpus():
+    images = torch.from_numpy(np.random.default_rng(0).integers(256, size=(2, 20, 20, 3), dtype=np.uint8))
+    boxes = torch.tensor([[0.0, 3], [4, 1]]), torch.tensor([[15.0, 17], [16, 19]]), torch.tensor([True, False])
+    at_once, one_by_one = (crop(images.permute(0, 3, 1, 2), *boxes) for crop in (crop_at_once, crop_one_by_one))
+    assert (at_once - one_by_one).abs().max() <= 1  # the CPU rounds to whole levels
