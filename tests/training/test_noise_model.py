@@ -47,6 +47,12 @@ def test_one_noisy_tag_stands_out_among_clean_ones():
     assert missing[~noisy].max() < 0.05
 
 
+def test_rates_that_differ_by_tag_are_told_apart():
+    logits, truth, observed = scored("uneven:0.4")
+    missing = ((observed.numpy() == 0) & (truth == 1)).sum(0) / truth.sum(0)
+    assert np.abs(1 - fit_noise_model(logits, observed).rates.keep.numpy() - missing).mean() < 0.05
+
+
 @pytest.mark.parametrize("target", [0.8, 0.95])
 def test_thresholds_reach_a_target_precision(target):
     logits, truth, observed = scored("swap:0.3")

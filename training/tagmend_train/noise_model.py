@@ -25,9 +25,10 @@ _SHARED_PRIORS = {
     "bias trend": (0.0, 0.5),
     "crowding": (0.0, 1.5),
 }
-# How far a tag's own keep, add, scale and bias stray from those, and how far for an odd tag, such as the one noisy one.
-_SPREADS, _ODD_SPREADS = (0.15, 0.3, 0.15, 0.5), (1.5, 1.5, 0.6, 3.0)
-_EVIDENCE_FOR_ODD = 7  # in nats
+# How far a tag's own keep, add, scale and bias stray from those: under even noise, under noise that differs by tag,
+# and for an odd tag, such as the one noisy one.
+_EVEN, _UNEVEN, _ODD = (0.15, 0.3, 0.15, 0.5), (0.8, 0.3, 0.15, 0.5), (1.5, 1.5, 0.6, 3.0)
+_EVIDENCE = 7  # in nats, for uneven noise or for an odd tag
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,13 @@ def fit_noise_model(logits: Tensor, observed: Tensor, rates: Rates | None = None
     logits = logits.float()
     rough = _Fit(_Bins.of(logits, observed, torch.ones(len(logits))), rates and Rates(rates.keep, rates.add))
     rough.descend(30)
-    fit = _Fit(_Bins.of(logits, observed, rough.result().probs(logits).sum(1)), rates)
+    bins = _Bins.of(logits, observed, rough.result().probs(logits).sum(1))
+    fit = _Fit(bins, rates)
     fit.descend(80)
     if rates is None:
+        uneven = _Fit(bins, None, _UNEVEN)
+        uneven.descend(80)
+        fit = uneven if uneven.surprise() + _EVIDENCE < fit.surprise() else fit
         fit.find_odd_tags()
     return fit.result()
 
@@ -108,8 +113,8 @@ class _Bins:
 class _Fit:
     """The model's parameters, each in units of its prior."""
 
-    def __init__(self, bins: _Bins, rates: Rates | None) -> None:
-        self.bins, self.rates = bins, rates
+    def __init__(self, bins: _Bins, rates: Rates | None, spreads: tuple[float, ...] = _EVEN) -> None:
+        self.bins, self.rates, self.spreads = bins, rates, spreads
         self.frequency = ((bins.given.sum(0) + 1) / (bins.cells.sum(0) + 2)).log()
         self.pivot = (bins.logits * bins.given).sum() / bins.given.sum().clamp(min=1)
         self.shared = torch.zeros(len(_SHARED_PRIORS), dtype=torch.double, requires_grad=True)
@@ -120,7 +125,7 @@ class _Fit:
         expected, leeway = torch.tensor(list(_SHARED_PRIORS.values())).T
         keep, add, scale, bias, add_trend, bias_trend, crowding = expected + leeway * self.shared / 10
         commonness = self.frequency - self.frequency.mean()
-        own = self.own * torch.where(self.odd, torch.tensor(_ODD_SPREADS)[:, None], torch.tensor(_SPREADS)[:, None])
+        own = self.own * torch.where(self.odd, torch.tensor(_ODD)[:, None], torch.tensor(self.spreads)[:, None])
         keep = (torch.where(self.odd, 1, keep) + own[0]).sigmoid()
         add = torch.where(self.odd, self.frequency - 1, add + self.frequency.mean() + add_trend * commonness)
         scale = (scale + 0.5 * self.odd + own[2]).exp()
@@ -134,7 +139,15 @@ class _Fit:
         chance = (add + (model.rates.keep - add) * model.probs(bins.logits)).clamp(1e-9, 1 - 1e-9)
         misfit = -(bins.given * chance.log() + (bins.cells - bins.given) * (-chance).log1p()).sum(0)
         heavy_tailed = 1.5 * (self.own[:2] ** 2 / 2).log1p().sum(0)
-        return misfit + heavy_tailed + (self.own[2:] ** 2).sum(0) / 2 + _EVIDENCE_FOR_ODD * self.odd
+        return misfit + heavy_tailed + (self.own[2:] ** 2).sum(0) / 2 + _EVIDENCE * self.odd
+
+    def surprise(self) -> float:
+        """Minus the log evidence, by Laplace's approximation: a fit pays for the freedom that it uses."""
+        cost = self.cost_per_tag().sum()
+        [slopes] = torch.autograd.grad(cost, self.own, create_graph=True)
+        rows = [torch.autograd.grad(slope.sum(), self.own, retain_graph=True)[0] for slope in slopes]
+        curvatures = torch.linalg.eigvalsh(torch.stack(rows).permute(2, 0, 1))  # tags do not interact
+        return float(cost.detach() + curvatures.clamp(min=1).log().sum() / 2)
 
     def descend(self, steps: int, shared: bool = True) -> None:
         parameters = [self.shared, self.own] if shared else [self.own]
