@@ -53,6 +53,19 @@ def test_rates_that_differ_by_tag_are_told_apart():
     assert np.abs(1 - fit_noise_model(logits, observed).rates.keep.numpy() - missing).mean() < 0.05
 
 
+def test_a_tag_given_in_place_of_another_is_found_although_the_tagger_learnt_it():
+    logits, truth, observed = scored("missing:0.3")
+    source, target = 29, 20
+    instead = torch.from_numpy(truth[:, source] == 1) & (observed[:, source] == 0)
+    observed[instead, target] = 1
+    logits[:, target] += torch.from_numpy(truth[:, source])
+    model = fit_noise_model(logits, observed)
+    assert model.rates.sources[target, 0] == source
+    assert (model.rates.strengths > 0.2).sum() == 1
+    posterior = model.rates.posterior(model.probs(logits), observed)[instead, target].numpy()
+    assert ((posterior > 0.5) == truth[instead, target]).mean() > 0.75  # as given, a tenth are right
+
+
 @pytest.mark.parametrize("target", [0.8, 0.95])
 def test_thresholds_reach_a_target_precision(target):
     logits, truth, observed = scored("swap:0.3")

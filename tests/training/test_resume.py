@@ -137,7 +137,8 @@ def test_a_newer_or_foreign_checkpoint_is_refused(tmp_path):
 
 def test_a_stored_format_1_run_gives_its_scores_and_resumes(tmp_path):
     stored = json.loads((FORMAT_1 / "expected.json").read_text())
-    probs = load_predictor(FORMAT_1)(torch.from_numpy(probe_pixels(48)))
+    with torch.no_grad():
+        probs = load_predictor(FORMAT_1)(torch.from_numpy(probe_pixels(48)))
     assert np.allclose(probs, stored["probe_scores"], atol=0.02)
     run = shutil.copytree(FORMAT_1, tmp_path / "run")
     history = train(write_squares(tmp_path, 40), run, resume=True, **stored["settings"]).history

@@ -18,6 +18,7 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
 
+    @torch.inference_mode(False)  # also under a caller's no_grad, since unused parts are found by their gradients
     def __init__(self, name: str, image_size: int, weights: str | None = None) -> None:
         """`weights` is a file, "random", or None for the model's pretrained weights from the hub."""
         super().__init__()

@@ -12,6 +12,7 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from tagmend_train.mixups import find_mixups
 from tagmend_train.rates import Rates
 
 _LOGIT_BINS = 32
@@ -52,9 +53,15 @@ def link(scores: Tensor) -> Tensor:
 def fit_noise_model(logits: Tensor, observed: Tensor, rates: Rates | None = None) -> NoiseModel:
     """The most probable model, with each tag's values shrunk towards those of all tags. `rates` are taken as known."""
     logits = logits.float()
-    rough = _Fit(_Bins.of(logits, observed, torch.ones(len(logits))), rates and Rates(rates.keep, rates.add))
+    rough = _Fit(
+        _Bins.of(logits, observed, torch.ones(len(logits)), 0 * logits), rates and Rates(rates.keep, rates.add)
+    )
     rough.descend(30)
-    bins = _Bins.of(logits, observed, rough.result().probs(logits).sum(1))
+    probs, known = rough.result().probs(logits), rates or rough.result().rates
+    if rates is None:
+        sources, strengths = find_mixups(probs, observed, known)
+        known = replace(known, sources=sources, strengths=strengths)
+    bins = _Bins.of(logits, observed, probs.sum(1), known.mixed_up(probs * (1 - known.keep)))
     fit = _Fit(bins, rates)
     fit.descend(80)
     if rates is None:
@@ -62,7 +69,8 @@ def fit_noise_model(logits: Tensor, observed: Tensor, rates: Rates | None = None
         uneven.descend(80)
         fit = uneven if uneven.surprise() + _EVIDENCE < fit.surprise() else fit
         fit.find_odd_tags()
-    return fit.result()
+    model = fit.result()
+    return replace(model, rates=replace(model.rates, sources=known.sources, strengths=known.strengths))
 
 
 def realised_rates(rates: Rates, probs: Tensor, observed: Tensor) -> Rates:
@@ -89,14 +97,15 @@ def realised_rates(rates: Rates, probs: Tensor, observed: Tensor) -> Rates:
 class _Bins:
     """Each tag's cells by their logit and by how crowded their image is, so that a fit costs the same at any size."""
 
-    cells: Tensor  # [bins, tags], as are the next three
+    cells: Tensor  # [bins, tags], as are the next four
     given: Tensor
     logits: Tensor  # means
     true_tags: Tensor
+    mixed_up: Tensor
     tags_per_image: Tensor
 
     @classmethod
-    def of(cls, logits: Tensor, observed: Tensor, true_tags: Tensor) -> Self:
+    def of(cls, logits: Tensor, observed: Tensor, true_tags: Tensor, mixed_up: Tensor) -> Self:
         low, high = logits.amin(0), logits.amax(0)
         bins = ((logits - low) / (high - low + 1e-6) * _LOGIT_BINS).long().clamp(0, _LOGIT_BINS - 1)
         bins += _LOGIT_BINS * (true_tags > true_tags.mean())[:, None]
@@ -106,8 +115,10 @@ class _Bins:
             return torch.zeros(2 * _LOGIT_BINS, logits.shape[1]).scatter_add_(0, bins, known).double()
 
         cells = total(torch.tensor(1))
-        mean_logits, mean_tags = (total(values) / cells.clamp(min=1) for values in (logits, true_tags[:, None]))
-        return cls(cells, total(observed == 1), mean_logits, mean_tags, true_tags.mean().clamp(min=1e-6))
+        mean_logits, mean_tags, mean_mixed_up = (
+            total(values) / cells.clamp(min=1) for values in (logits, true_tags[:, None], mixed_up)
+        )
+        return cls(cells, total(observed == 1), mean_logits, mean_tags, mean_mixed_up, true_tags.mean().clamp(min=1e-6))
 
 
 class _Fit:
@@ -135,7 +146,7 @@ class _Fit:
 
     def cost_per_tag(self) -> Tensor:
         model, bins = self.model(), self.bins
-        add = model.rates.add_at(bins.true_tags)
+        add = model.rates.add_at(bins.true_tags, bins.mixed_up)
         chance = (add + (model.rates.keep - add) * model.probs(bins.logits)).clamp(1e-9, 1 - 1e-9)
         misfit = -(bins.given * chance.log() + (bins.cells - bins.given) * (-chance).log1p()).sum(0)
         heavy_tailed = 1.5 * (self.own[:2] ** 2 / 2).log1p().sum(0)
@@ -175,6 +186,7 @@ class _Fit:
     @torch.no_grad()
     def result(self) -> NoiseModel:
         model = self.model()
-        rates = Rates(*(torch.as_tensor(value).float() for value in vars(model.rates).values()))
-        rates = replace(rates, keep=rates.keep.clamp(max=1 - 1e-4), add=rates.add.clamp(min=1e-7))
+        names = ("keep", "add", "crowding", "tags_per_image")
+        keep, add, *others = (torch.as_tensor(getattr(model.rates, name)).float() for name in names)
+        rates = Rates(keep.clamp(max=1 - 1e-4), add.clamp(min=1e-7), *others)
         return NoiseModel(model.scale.float(), model.bias.float(), rates)

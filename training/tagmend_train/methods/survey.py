@@ -11,6 +11,7 @@ from tagmend_train.feeds import Feed, Rows
 from tagmend_train.heads import PatchHead
 from tagmend_train.losses.base import reduce_known
 from tagmend_train.methods.base import Batch, Problem, Stage, Trained
+from tagmend_train.mixups import SOURCES
 from tagmend_train.noise_model import NoiseModel, fit_noise_model, realised_rates
 from tagmend_train.options import require
 from tagmend_train.rates import Rates
@@ -26,13 +27,25 @@ class SurveyOptions:
         require(self, 2, 20, "folds")
 
 
+class StoredRates(nn.Module):
+    """Rates as buffers, so that checkpoints hold them. They start at slight noise."""
+
+    def __init__(self, tags: int) -> None:
+        super().__init__()
+        no_mixups = torch.zeros(tags, SOURCES, dtype=torch.long), torch.zeros(tags, SOURCES)
+        for name, value in vars(Rates([0.9] * tags, [1e-4] * tags, 0.0, 1.0, *no_mixups)).items():
+            self.register_buffer(name, torch.as_tensor(value))
+
+    def read(self, device: str | None = None) -> Rates:
+        return Rates(**{name: value.to(device) for name, value in self.named_buffers()})
+
+
 class Survey(nn.Module):
     """One head per fold, each blind to its own fold. After every epoch the noise model is fitted to their
     out-of-fold scores, and the next epoch's likelihood allows for that noise."""
 
     fold_of: Tensor
-    estimates: Tensor  # [4, tags]: scale, bias, keep, add
-    crowding: Tensor  # [2]: as in Rates, and the tags per image
+    calibration: Tensor  # [2, tags]: scale and bias
 
     def __init__(self, problem: Problem, sample_tokens: Tensor, folds: int) -> None:
         super().__init__()
@@ -41,8 +54,8 @@ class Survey(nn.Module):
         fold_of = np.zeros(len(problem.photos), dtype=np.int64)
         fold_of[rows] = assign_folds(problem.photos.uncorrected[rows], folds, problem.seed, problem.groups[rows])
         self.register_buffer("fold_of", torch.from_numpy(fold_of))
-        self.register_buffer("estimates", torch.tensor([1, 0, 0.9, 1e-4]).repeat(tags, 1).T.contiguous())
-        self.register_buffer("crowding", torch.tensor([0.0, 1.0]))
+        self.register_buffer("calibration", torch.zeros(2, tags))
+        self.rates = StoredRates(tags)
         self.heads = PatchHead(problem.width, folds * tags).start_from(sample_tokens, problem.tag_rates().repeat(folds))
 
     def stage(self, epochs: int) -> Stage:
@@ -61,7 +74,7 @@ class Survey(nn.Module):
         return self.heads(tokens).unflatten(1, (self.folds, -1))
 
     def loss(self, batch: Batch) -> Tensor:
-        rates, probs = Rates(*self.estimates[2:], *self.crowding), self.all_logits(batch.tokens).sigmoid()
+        rates, probs = self.rates.read(), self.all_logits(batch.tokens).sigmoid()
         keep, add = rates.keep, rates.add_on(probs.detach())
         chance = torch.where(batch.trusted[:, None], probs, torch.lerp(add, keep, probs)).clamp(1e-7, 1 - 1e-7)
         own_fold = self.fold_of[batch.rows, None] == torch.arange(self.folds, device=probs.device)
@@ -85,12 +98,12 @@ class Survey(nn.Module):
     def estimate(self, feed: Feed) -> None:
         rows = self.problem.some_train_rows(_MOST_ROWS_FITTED)
         model = fit_noise_model(self.out_of_fold_logits(feed, rows), self.problem.uncorrected(rows))
-        self.estimates.copy_(torch.stack([model.scale, model.bias, model.rates.keep, model.rates.add]))
-        self.crowding.copy_(torch.stack([model.rates.crowding, model.rates.tags_per_image]))
+        self.calibration.copy_(torch.stack([model.scale, model.bias]))
+        self.rates.load_state_dict(vars(model.rates))
 
     def noise_model(self) -> NoiseModel:
-        scale, bias, keep, add = self.estimates.cpu()
-        return NoiseModel(scale, bias, Rates(keep, add, *self.crowding.cpu()))
+        scale, bias = self.calibration.cpu()
+        return NoiseModel(scale, bias, self.rates.read("cpu"))
 
     def holdout_rates(self, feed: Feed) -> Rates:
         model, rows = self.noise_model(), self.problem.holdout_rows

@@ -18,8 +18,13 @@ class Transition(nn.Module):
 
     @torch.no_grad()
     def start_from(self, rates: Rates, tags_per_image: float) -> None:
-        """Half of each tag's wrong positives are put down to the other tags, evenly, and half to nothing."""
+        """Half of each tag's wrong positives are put down to the other tags, evenly, and half to nothing.
+
+        Known mix-ups come on top.
+        """
         matrix = (rates.add / 2 / max(tags_per_image, 1)).repeat(len(rates.add), 1)
+        targets = torch.arange(len(matrix))[:, None].expand_as(rates.sources)
+        matrix.index_put_((rates.sources, targets), (1 - rates.keep[rates.sources]) * rates.strengths, accumulate=True)
         matrix.diagonal().copy_((rates.keep - rates.add) / (1 - rates.add))
         self.moves.copy_(matrix.logit(1e-7))
         self.background.copy_((rates.add / 2).logit(1e-7))
