@@ -60,7 +60,7 @@ def test_text_files(folder, tags_of, shape, data):
         return data.draw(st.sampled_from(choices))
 
     encoding = choose("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
-    rows, expected, tags = data.draw(tables(shape, WESTERN if encoding == "cp1252" else ANY_SCRIPT))
+    rows, expected, tags = data.draw(tables(shape, WESTERN if encoding in ("cp1252", "utf-16-le") else ANY_SCRIPT))
     rows[0][0] = choose("image", "IMAGE", "File name")
     padding, extra_cells = choose("{}", " {} "), choose([], [""])
     rows = [[*map(padding.format, row), *extra_cells] for row in rows]

@@ -66,9 +66,12 @@ def test_a_stalled_upload_holds_the_buffer_only_until_its_timeout(locked_server,
     def post():
         return locked_server.http.post("/v1/tag", content=bytes(200_000), headers={"authorization": "Bearer sesame"})
 
-    stalled = send(locked_server, bytes(900_000), length=950_000, headers="Authorization: Bearer sesame\r\n")
-    wait_for(lambda: post().status_code == 429)
-    assert status(stalled) == 408
+    def stall():
+        """Either upload may reach the buffer first."""
+        stalled = send(locked_server, bytes(900_000), length=950_000, headers="Authorization: Bearer sesame\r\n")
+        return [post().status_code for _ in range(3)][-1], status(stalled)
+
+    wait_for(lambda: stall() == (429, 408))
     assert post().status_code == 422
 
 

@@ -27,7 +27,7 @@ def find_confusions(issues: Issues, images: int, tags: int) -> list[Confusion]:
         return sparse.csr_array((part.score.astype(float), (part.rows, part.columns)), shape=(images, tags))
 
     together = (chances(issues[issues.given == 0]).T @ chances(issues[issues.given == 1])).tocoo()
-    counts, total = together.data, together.sum()
+    counts, total = together.data, together.data.sum()  # together.sum() would reorder the entries
     belongs, given = together.sum(1)[together.row], together.sum(0)[together.col]
     # From the other pairs alone: a strong confusion is most of its row and column, and would hide in those.
     expected = (belongs - counts + 1) * (given - counts + 1) / (total - belongs - given + counts + 1)

@@ -33,7 +33,7 @@ def confuse(truth: Labels, rng: Generator, rate: float) -> Labels:
     np.fill_diagonal(similarity, -1)
     weights = np.zeros_like(similarity)
     np.put_along_axis(weights, np.argsort(-similarity, axis=1, kind="stable")[:, :3], 1, axis=1)
-    return _move(truth, rng, np.full(len(weights), rate), weights)
+    return _move(truth, rng, np.full(truth.shape[1], rate), weights)
 
 
 def uneven(truth: Labels, rng: Generator, rate: float) -> Labels:

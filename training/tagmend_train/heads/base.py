@@ -25,8 +25,8 @@ class Head(nn.Module):
 def whitening(vectors: Tensor, power: float = 0.25) -> Tensor:
     """A symmetric matrix that evens out the variance of `vectors` [n, width], halfway to white by default."""
     centred = vectors.float() - vectors.float().mean(0)
-    variances, axes = torch.linalg.eigh(centred.T @ centred / len(centred))
-    variances = variances.clamp(min=0)
+    variances, axes = torch.linalg.eigh((centred.T @ centred / len(centred)).double())  # fp32 fails on dead channels
+    variances, axes = variances.clamp(min=0).float(), axes.float()
     floor = (0.01 + 0.25 * centred.shape[1] / len(centred)) * variances.mean() + 1e-8  # higher for a small sample
     gains = (variances + floor) ** -power
     return (axes * gains) @ axes.T * (_REFERENCE_ENERGY / (gains**2 * (variances + floor)).sum()).sqrt()
