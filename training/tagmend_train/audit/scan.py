@@ -63,7 +63,7 @@ class Scan:
         return self.survey.problem.feed.map(lambda tokens, _: tokens[:, 0], np.arange(len(self.photos)))
 
     def heat_maps(self, issues: Issues) -> NDArray[np.uint8]:
-        """[issues, patches]: the tag's probability if the whole photo looked like that patch, in levels."""
+        """[issues, patches]: in levels, the tag's probability if all patches were like this one, where it stands out."""
         model, fold_of = self.survey.noise_model(), self.survey.fold_of.cpu().numpy()
         shown = np.unique(issues.rows)
         _, feed = self.supply.for_scoring(self.photos.take(shown))
@@ -76,11 +76,20 @@ class Scan:
             def levels(tokens: Tensor, batch: Rows) -> Tensor:
                 logits = head.local_logits(tokens).cpu()  # noqa: B023 (called at once)
                 chosen = [issues.columns[entries[photo]] for photo in batch]
-                maps = [model.probs(own[:, tags], tags).T for own, tags in zip(logits, chosen, strict=True)]
+                maps = [
+                    (model.probs(own[:, tags], tags) * _prominence(own[:, tags])).T
+                    for own, tags in zip(logits, chosen, strict=True)
+                ]
                 return (torch.cat(maps) * HEAT_LEVELS).clamp(max=HEAT_LEVELS - 1).byte()
 
             heat[np.concatenate([entries[photo] for photo in members])] = feed.map(levels, members)
         return heat
+
+
+def _prominence(logits: Tensor) -> Tensor:
+    """0 at the median patch and 1 at the best. Where the model is sure, every patch gets a high probability."""
+    above = (logits - logits.median(0).values).clamp(min=0)
+    return above / above.amax(0).clamp(min=1e-6)
 
 
 def scan(settings: Settings, photos: Photos, world: World, skipped: Path | None = None) -> Scan:
