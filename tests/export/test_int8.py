@@ -41,3 +41,26 @@ def test_outlier_channels_do_not_drown_the_others(convolutional):
         for model in int8_candidates(graph, PIXELS[:8])
     ]
     assert 0 < errors[-1] <= errors[0] < 0.05 * np.linalg.norm(expected)
+
+
+class Residual(nn.Module):
+    """One branch goes far below zero, where the ReLU after the sum cuts it off."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.branch, self.shortcut, self.last = nn.Conv2d(3, 8, 1), nn.Conv2d(3, 8, 1), nn.Conv2d(8, 8, 1, bias=False)
+        with torch.no_grad():
+            self.branch.bias[::2] = -50
+
+    def forward(self, pixels):
+        values = pixels.permute(0, 3, 1, 2).float() / 255
+        return self.last((self.branch(values) + self.shortcut(values)).relu())
+
+
+def test_values_that_a_relu_cuts_off_cost_no_precision():
+    network = Residual().eval()
+    model = next(int8_candidates(to_onnx(network, torch.from_numpy(PIXELS[:2]), "pixels", "scores"), PIXELS[:8]))
+    expected = network(torch.from_numpy(PIXELS[8:])).detach().numpy()
+    error = open_engine(model.SerializeToString(), 8, "cpu", 1).run(PIXELS[8:]) - expected
+    assert np.linalg.norm(error) < 0.03 * np.linalg.norm(expected)

@@ -91,6 +91,33 @@ def quantize_convolutions(model: onnx.ModelProto, first: str, pixels: Pixels) ->
                 per_channel=True,
                 activation_type=quantization.QuantType.QUInt8,
             )
-            return onnx.load(target)
+            quantized = ir.from_proto(onnx.load(target))
     finally:
         root.removeHandler(silence)
+    for node in quantized.graph:
+        if node.op_type == "Add":
+            _narrow_summands(node)
+    return ir.to_proto(quantized)
+
+
+def _narrow_summands(add: ir.Node) -> None:
+    """Where a sum is cut off at zero, a summand needs no levels below what the other one could lift to zero."""
+    sources = [value.producer() if value else None for value in add.inputs]
+    summands = [node for node in sources if node and node.op_type == "DequantizeLinear"]
+    readers = add.outputs[0].consumers()
+    if len(summands) < 2 or [node.op_type for node in readers] != ["QuantizeLinear"] or _span(readers[0])[0] < 0:
+        return
+    for summand, other in itertools.permutations(summands):
+        (low, high), floor = _span(summand), -_span(other)[1]
+        rounding = summand.inputs[0].producer() if summand.inputs[0] else None
+        if rounding and low < floor and len(summand.outputs[0].uses()) == len(rounding.outputs[0].uses()) == 1:
+            step = (high - floor) / 254
+            grid = add_constant(summand, "step", step), add_constant(summand, "zero", np.ceil(-floor / step), np.uint8)
+            for node, position in itertools.product((rounding, summand), (1, 2)):
+                node.replace_input_with(position, grid[position - 1])
+
+
+def _span(node: ir.Node) -> tuple[float, float]:
+    """The lowest and highest value that a QuantizeLinear or DequantizeLinear node can express."""
+    step, zero = (float(np.max(values)) for values in map(constant_of, node.inputs[1:]) if values is not None)
+    return -zero * step, (255 - zero) * step

@@ -43,7 +43,7 @@ class Layer:
     def rounded(self) -> tuple[NDArray[np.int8], Floats, Floats]:
         """Levels, a step per output, and a bias that cancels the mean error of the rounding."""
         step = np.abs(self.weight).max((2, 3), keepdims=True) / 127 + TINY
-        levels = np.round(self.weight / step)
+        levels = _round_keeping_sums(self.weight / step)
         drift = ((levels * step - self.weight) * self._per_input(self.channels.mean)).sum((2, 3))
         return levels.astype(np.int8), step, self.bias - drift.ravel()
 
@@ -71,6 +71,16 @@ class Layer:
 
     def _per_input(self, values: Floats) -> Floats:
         return values.reshape(len(self.weight), 1, -1, 1)
+
+
+def _round_keeping_sums(values: Floats) -> Floats:
+    """Each kernel keeps its sum. Neighbouring pixels are alike, so errors of one sign would add up."""
+    levels = np.round(values)
+    if values.shape[-1] > 1:
+        excess = np.round((levels - values).sum(-1, keepdims=True))
+        nearest_to_flipping = np.argsort(np.argsort((values - levels) * np.sign(excess)))
+        levels -= np.sign(excess) * (nearest_to_flipping < np.abs(excess))
+    return levels
 
 
 def balancing_scale(peak: Floats, reliance: Floats) -> Floats:
