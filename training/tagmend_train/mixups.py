@@ -31,11 +31,12 @@ def find_mixups(probs: Tensor, observed: Tensor, rates: Rates) -> tuple[Tensor, 
     variance = (absence**2).T @ (room**2 * (spread + surprise**2) / 2)
     evidence = together / variance.sqrt().clamp(min=1e-6)
     slopes = together / ((absence * missing).T @ room).clamp(min=1) * _discovered(evidence)
+    slopes /= slopes.sum(1, keepdim=True).clamp(min=1)  # a missing tag is replaced once at most
 
     best = evidence.topk(min(SOURCES, len(common)), dim=0).indices
     sources, strengths = torch.zeros(tags, SOURCES, dtype=torch.long), torch.zeros(tags, SOURCES)
     sources[common, : len(best)] = common[best].T
-    strengths[common, : len(best)] = slopes.gather(0, best).clamp(0, 1).T
+    strengths[common, : len(best)] = slopes.gather(0, best).T
     return sources, strengths
 
 

@@ -13,7 +13,7 @@ def noise_shares(rates: Rates, given_rates: Tensor) -> tuple[dict[str, float], d
     """Overall and per tag: the share of true tags that are missing, and of given tags that are wrong."""
     present = 0 * given_rates
     for _ in range(4):  # mix-ups depend on the other tags' true rates, and those on mix-ups
-        add = rates.add + rates.mixed_up(present * (1 - rates.keep))
+        add = rates.add_at(rates.tags_per_image, rates.mixed_up(present * (1 - rates.keep)))
         present = ((given_rates - add) / (rates.keep - add).clamp(min=1e-3)).clamp(0, 1)
     kept, added = present * rates.keep, (1 - present) * add
     overall = {"missing": _share(present - kept, present), "wrong": _share(added, added + kept)}

@@ -63,7 +63,7 @@ class Scan:
         return self.survey.problem.feed.map(lambda tokens, _: tokens[:, 0], np.arange(len(self.photos)))
 
     def heat_maps(self, issues: Issues) -> NDArray[np.uint8]:
-        """[issues, patches]: in levels, the tag's probability if all patches were like this one, where it stands out."""
+        """[issues, patches] in levels: the tag's probability if all patches were alike, where a patch stands out."""
         model, fold_of = self.survey.noise_model(), self.survey.fold_of.cpu().numpy()
         shown = np.unique(issues.rows)
         _, feed = self.supply.for_scoring(self.photos.take(shown))
