@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -110,13 +111,17 @@ def loading(args: argparse.Namespace, table: LabelTable) -> None:
 
 
 def scaling(args: argparse.Namespace, _: LabelTable) -> None:
-    speeds = []
-    for ranks in (1, 2):
+    def speed_of(ranks: int) -> float:
         command, environment = accelerate_launch(ranks)
         options = [option for option in sys.argv[1:] if option not in QUESTIONS]
         command += [__file__, "rank", *options, "--data", args.data, *([] if ON_GPU else ["--threads", "1"])]
-        speeds.append(json.loads(subprocess.check_output(command, env=environment).splitlines()[-1]))
-    rows = ([ranks, f"{value:.1f}", f"{value / speeds[0]:.2f}x"] for ranks, value in enumerate(speeds, start=1))
+        return json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
+
+    speeds = {"1": speed_of(1), "2": speed_of(2)}
+    if not ON_GPU:  # cores that share a cache or a host slow each other down, whatever they run
+        with ThreadPoolExecutor(2) as pool:
+            speeds["two unrelated runs, the ceiling"] = sum(pool.map(speed_of, [1, 1]))
+    rows = ([name, f"{value:.1f}", f"{value / speeds['1']:.2f}x"] for name, value in speeds.items())
     print_table(["ranks, of one GPU or one thread", "images/s", "against one"], rows)
 
 

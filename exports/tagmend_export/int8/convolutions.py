@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx_ir as ir
+from onnx_ir.passes.common import RemoveUnusedNodesPass
 from onnxruntime import quantization
 
 from tagmend.bundle import INPUT_NAME
@@ -97,6 +98,7 @@ def quantize_convolutions(model: onnx.ModelProto, first: str, pixels: Pixels) ->
     for node in quantized.graph:
         if node.op_type == "Add":
             _narrow_summands(node)
+    RemoveUnusedNodesPass()(quantized)
     return ir.to_proto(quantized)
 
 
