@@ -1,7 +1,9 @@
 """How many right answers a second does the service give, beside stock BentoML over the same model and JPEGs?"""
 
+from contextlib import ExitStack
 from importlib.util import find_spec
-from pathlib import Path
+from itertools import chain
+from statistics import mean
 
 from launching import print_table
 from serving_harness import (
@@ -23,10 +25,11 @@ from tagmend import Tagger
 from tagmend.hardware import cpu_count
 
 PEERS = {"torch": "eager torch", "onnxruntime": "ONNX Runtime fp32", "openvino": "OpenVINO"}
+ROUNDS = 4  # the servers take turns, since a shared machine's speed drifts
 
 
 def main() -> None:
-    parser = parser_for(__doc__, 20, "per server, after a quarter as long to warm up")
+    parser = parser_for(__doc__, 20, "per server")
     parser.add_argument("run", type=absolute, help="the training run, for the torch peer")
     parser.add_argument("bundle", type=absolute, help="its export")
     parser.add_argument("--clients", type=int, default=16)
@@ -36,24 +39,31 @@ def main() -> None:
         parser.error(f"{missing[0]} is not installed: add the `bench` extra, or leave it out of --peers")
     photos = Photos(args.photos, args.bundle)
 
-    def measure(service: str, **environment: str | Path) -> list[Reply]:
-        stock = service != SERVICE
-        with serve(service, **environment) as server:
-            drive(server, photos, lambda client: closed_loop(client.ask, args.clients, args.seconds / 4), stock)
-            return drive(server, photos, lambda client: closed_loop(client.ask, args.clients, args.seconds), stock)
-
     tagger = Tagger(args.bundle)
-    bare = engine_speed(tagger, photos.files, args.seconds / 2)
-    servers = {f"tagmend, {tagger.precision}": measure(SERVICE, TAGMEND_MODEL=args.bundle)}
-    [ours] = map(right_per_second, servers.values())
+    services = {f"tagmend, {tagger.precision}": serve(SERVICE, TAGMEND_MODEL=args.bundle)}
     for peer in args.peers:
-        replies = measure("stock_service:Stock", STOCK_PEER=peer, STOCK_RUN=args.run, STOCK_BUNDLE=args.bundle)
-        servers[f"stock BentoML + {PEERS[peer]}"] = replies
+        environment = {"STOCK_PEER": peer, "STOCK_RUN": args.run, "STOCK_BUNDLE": args.bundle}
+        services[f"stock BentoML + {PEERS[peer]}"] = serve("stock_service:Stock", **environment)
+    seconds, bare = args.seconds / ROUNDS, []
+    rounds: dict[str, list[list[Reply]]] = {name: [] for name in services}
+    with ExitStack() as stack:
+        servers = {name: stack.enter_context(service) for name, service in services.items()}
+        for _ in range(1 + ROUNDS):  # the first warms up
+            bare.append(engine_speed(tagger, photos.files, seconds))
+            for name, server in servers.items():
+                stock = name.startswith("stock")
+                replies = drive(server, photos, lambda client: closed_loop(client.ask, args.clients, seconds), stock)
+                rounds[name].append(replies)
 
+    speeds = {name: mean(map(right_per_second, replies[1:])) for name, replies in rounds.items()}
+    ours, rows = next(iter(speeds.values())), []
+    for name, speed in speeds.items():
+        _, *latencies = summary(list(chain(*rounds[name][1:])))
+        rows.append([name, f"{speed:.1f}", *latencies, f"{ours / max(speed, 1e-9):.2f}x"])
     print(f"{args.bundle.name}: {cpu_count()} cores shared with {args.clients} clients, {len(photos.files)} photos\n")
-    rows = ([name, *summary(r), f"{ours / max(right_per_second(r), 1e-9):.2f}x"] for name, r in servers.items())
     print_table(["server", *SUMMARY_COLUMNS, "tagmend's lead"], rows)
-    print(f"\nThe bare engine does {bare:.1f} images/s from the same bytes. HTTP keeps {ours / bare:.0%} of that.")
+    engine = mean(bare[1:])
+    print(f"\nThe bare engine does {engine:.1f} images/s from the same bytes. HTTP keeps {ours / engine:.0%} of that.")
 
 
 if __name__ == "__main__":

@@ -3,13 +3,14 @@ import json
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from tiny_bundle import expected_scores, make_bundle, photo
 
 from tagmend.cli import main
 from tagmend.errors import TagmendError
 from tagmend.metrics import decision_metrics
 from tagmend_train.audit.confusions import find_confusions
-from tagmend_train.audit.look_alikes import similar_pairs
+from tagmend_train.audit.look_alikes import near_copies, similar_pairs
 from tagmend_train.audit.ranking import rank_issues
 from tagmend_train.audit.spot_check import draw_sample, estimate
 from tagmend_train.data.noise import Noise
@@ -55,6 +56,18 @@ def test_near_copies_are_found_in_small_and_large_sets(photos):
     features = torch.randn(photos, 64, generator=torch.Generator().manual_seed(0))
     features[-20:] = features[:20] + 0.2 * features[-20:]
     assert set(similar_pairs(features, 0.95)) == {(row, photos - 20 + row) for row in range(20)}
+
+
+def test_pixels_tell_a_shrunk_copy_from_another_photo_of_the_same_kind(tmp_path):
+    one, other = (Image.fromarray(RNG.integers(0, 256, (6, 6, 3), np.uint8)).resize((96, 96)) for _ in range(2))
+    paths = [str(tmp_path / f"{number}.jpg") for number in range(3)]
+    for image, path in zip((one, one.reduce(2), other), paths, strict=True):
+        image.save(path)
+    features = torch.randn(300, 512, generator=torch.Generator().manual_seed(0))
+    features[:3] += 3 * features[3]  # a cosine of 0.9 between each two
+    features[3] = 0
+    assert len(similar_pairs(features, 0.85)) == 3
+    assert set(near_copies(features, paths)) == {(0, 1)}
 
 
 def test_the_spot_checks_intervals_cover_the_truth_even_for_a_miscalibrated_model():

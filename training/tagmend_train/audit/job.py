@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tagmend_train.audit.confusions import find_confusions
-from tagmend_train.audit.look_alikes import similar_pairs
+from tagmend_train.audit.look_alikes import near_copies
 from tagmend_train.audit.page import MOST_QUESTIONS, Question, write_page
 from tagmend_train.audit.ranking import Issues
 from tagmend_train.audit.scan import Scan, scan
@@ -19,8 +19,6 @@ from tagmend_train.photos import observe
 from tagmend_train.quality import describe_noise, noise_shares
 from tagmend_train.settings import Settings
 from tagmend_train.world import World
-
-_NEAR_DUPLICATE = 0.95  # the cosine between centred features
 
 
 def run_audit(settings: Settings, table: LabelTable, corrections: Corrections, out: Path, identity: str) -> None:
@@ -45,7 +43,7 @@ def run_audit(settings: Settings, table: LabelTable, corrections: Corrections, o
         [table.tags[pair.belongs], table.tags[pair.given], round(pair.images, 1), round(pair.lift, 1)]
         for pair in find_confusions(issues, *table.labels.shape)
     ]
-    duplicates = _duplicate_rows(table, scanned.photos.digests, similar_pairs(features, _NEAR_DUPLICATE))
+    duplicates = _duplicate_rows(table, scanned.photos.digests, near_copies(features, table.paths))
     tables: dict[str, list[list[Any]]] = {
         "tags.csv": [["tag", "given", "missing_rate", "wrong_rate", "likely_missing", "likely_wrong"], *tag_rows],
         "confusions.csv": [["belongs", "given_instead", "images", "times_chance"], *confusions],

@@ -1,14 +1,38 @@
 """Duplicate and near-duplicate photos, from their features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from tagmend.hardware import cpu_count
+from tagmend.images import load_pixels
+from tagmend.parallel import map_ahead
+
 _LEAF = 4096  # photos that are compared with each other at once
 _TREES = 8
 _NEIGHBOURS = 3  # per photo, so that a burst of n photos gives about n pairs, not n²
+# Shrinking or cropping a photo can move its features as far as taking another of the same kind, so pixels decide.
+_ALIKE, _MAYBE_ALIKE = 0.95, 0.85  # cosines between centred features
+_SAME_LAYOUT, _LAYOUT_SIZE = 0.85, 8  # the correlation between tiny thumbnails
+
+
+def near_copies(features: Tensor, paths: Sequence[str]) -> dict[tuple[int, int], float]:
+    """Pairs of rows, with the cosine between their features."""
+
+    def layout(row: int) -> Tensor:
+        pixels = torch.from_numpy(load_pixels(paths[row], _LAYOUT_SIZE)).float()
+        return normalize((pixels - pixels.mean((0, 1))).flatten(), dim=0)
+
+    pairs = similar_pairs(features, _MAYBE_ALIKE)
+    unsure = sorted({row for pair, cosine in pairs.items() if cosine < _ALIKE for row in pair})
+    layouts = dict(zip(unsure, map_ahead(layout, unsure, cpu_count()), strict=True))
+    return {
+        (one, other): cosine
+        for (one, other), cosine in pairs.items()
+        if cosine >= _ALIKE or layouts[one] @ layouts[other] >= _SAME_LAYOUT
+    }
 
 
 def similar_pairs(features: Tensor, least_similarity: float) -> dict[tuple[int, int], float]:
