@@ -11,6 +11,7 @@ from serving_harness import (
     SUMMARY_COLUMNS,
     Photos,
     Reply,
+    Server,
     absolute,
     closed_loop,
     drive,
@@ -25,11 +26,12 @@ from tagmend import Tagger
 from tagmend.hardware import cpu_count
 
 PEERS = {"torch": "eager torch", "onnxruntime": "ONNX Runtime fp32", "openvino": "OpenVINO"}
-ROUNDS = 4  # the servers take turns, since a shared machine's speed drifts
+# The servers take turns, since a shared machine's speed drifts. Short turns would count against the slow ones.
+ROUNDS, WARM_UP_SECONDS = 2, 3
 
 
 def main() -> None:
-    parser = parser_for(__doc__, 20, "per server")
+    parser = parser_for(__doc__, 30, "per server")
     parser.add_argument("run", type=absolute, help="the training run, for the torch peer")
     parser.add_argument("bundle", type=absolute, help="its export")
     parser.add_argument("--clients", type=int, default=16)
@@ -39,21 +41,22 @@ def main() -> None:
         parser.error(f"{missing[0]} is not installed: add the `bench` extra, or leave it out of --peers")
     photos = Photos(args.photos, args.bundle)
 
+    def measure(server: Server, seconds: float, stock: bool) -> list[Reply]:
+        return drive(server, photos, lambda client: closed_loop(client.ask, args.clients, seconds), stock)
+
     tagger = Tagger(args.bundle)
     services = {f"tagmend, {tagger.precision}": serve(SERVICE, TAGMEND_MODEL=args.bundle)}
     for peer in args.peers:
         environment = {"STOCK_PEER": peer, "STOCK_RUN": args.run, "STOCK_BUNDLE": args.bundle}
         services[f"stock BentoML + {PEERS[peer]}"] = serve("stock_service:Stock", **environment)
-    seconds, bare = args.seconds / ROUNDS, []
+    bare = []
     rounds: dict[str, list[list[Reply]]] = {name: [] for name in services}
     with ExitStack() as stack:
         servers = {name: stack.enter_context(service) for name, service in services.items()}
-        for _ in range(1 + ROUNDS):  # the first warms up
-            bare.append(engine_speed(tagger, photos.files, seconds))
+        for seconds in [WARM_UP_SECONDS, *[args.seconds / ROUNDS] * ROUNDS]:
+            bare.append(engine_speed(tagger, photos.files, seconds / 2))
             for name, server in servers.items():
-                stock = name.startswith("stock")
-                replies = drive(server, photos, lambda client: closed_loop(client.ask, args.clients, seconds), stock)
-                rounds[name].append(replies)
+                rounds[name].append(measure(server, seconds, stock=name.startswith("stock")))
 
     speeds = {name: mean(map(right_per_second, replies[1:])) for name, replies in rounds.items()}
     ours, rows = next(iter(speeds.values())), []

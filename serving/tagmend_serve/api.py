@@ -3,7 +3,9 @@
 import asyncio
 import hmac
 import logging
+import math
 import time
+from collections import deque
 from collections.abc import Sequence
 
 from starlette.requests import Request
@@ -22,7 +24,9 @@ from tagmend_serve.uploads import UploadReader, parse_options
 logger = logging.getLogger(__name__)
 
 MIN_QUEUE = 64
-QUEUED_BATCHES = 16  # per lane: about a second of work, so that a burst leaves no long tail
+QUEUED_BATCHES = 16  # per lane: about a second of work
+# While a whole queue's worth is refused within a second, a long queue adds delay and no throughput.
+OVERLOAD_BATCHES = 4
 
 
 class Api:
@@ -33,8 +37,10 @@ class Api:
         self._uploads = UploadReader(settings)
         tagger = models[0].tagger
         self.batcher = Batcher(tagger.threads, tagger.engine.lanes)
-        batches = QUEUED_BATCHES * tagger.engine.lanes * tagger.engine.max_batch
-        self._max_queue = settings.max_queue or max(MIN_QUEUE, batches)
+        at_once = tagger.engine.lanes * tagger.engine.max_batch
+        self._max_queue = settings.max_queue or max(MIN_QUEUE, QUEUED_BATCHES * at_once)
+        self._overload_queue = min(self._max_queue, OVERLOAD_BATCHES * at_once)
+        self._refused_at = deque([-math.inf], self._max_queue)
         self._queued = 0
         self._queue_depth = telemetry.QUEUE_DEPTH.labels(worker)
         self._queue_depth.set(0)
@@ -101,9 +107,12 @@ class Api:
             self._count_queued(-len(images))
 
     def _check_queue(self, images: int) -> None:
+        now = time.monotonic()
+        limit = self._overload_queue if now - self._refused_at[0] < 1 else self._max_queue
         # An idle worker takes any request within the file limit, or some could never succeed.
-        if self._queued and self._queued + images > self._max_queue:
-            raise Refusal("overloaded", f"the queue of {self._max_queue} images is full. Try again in a moment.")
+        if self._queued and self._queued + images > limit:
+            self._refused_at.append(now)
+            raise Refusal("overloaded", f"the queue of {limit} images is full. Try again in a moment.")
 
     def _count_queued(self, change: int) -> None:
         self._queued += change

@@ -45,6 +45,15 @@ def test_a_burst_is_batched_and_its_excess_refused(slow):
     assert slow.metric("tagmend_queue_depth") == 0
 
 
+def test_heavy_overload_shortens_the_queue_while_it_lasts(slow, wait_for):
+    def refusals(requests):
+        with ThreadPoolExecutor(requests) as pool:
+            return "".join(pool.map(lambda _: slow.http.post("/v1/tag", content=photo(RED)).text, range(requests)))
+
+    wait_for(lambda: "the queue of 8 images is full" in refusals(4 * QUEUE))
+    wait_for(lambda: "is full" not in refusals(QUEUE // 2) + refusals(QUEUE))
+
+
 def test_work_for_clients_that_left_is_dropped(slow, wait_for):
     before = slow.metric("tagmend_batch_size_sum")
     connections = [send(slow, photo(RED)) for _ in range(QUEUE)]
