@@ -39,8 +39,8 @@ def confuse(truth: Labels, rng: Generator, rate: float) -> Labels:
 def uneven(truth: Labels, rng: Generator, rate: float) -> Labels:
     """As `swap`, with each tag's own rate drawn uniformly around this mean."""
     spread = min(rate, 1 - rate)
-    tags = truth.shape[1]
-    return _move(truth, rng, rate + spread * (2 * rng.random(tags) - 1), np.ones((tags, tags)))
+    tags: int = truth.shape[1]
+    return _move(truth, rng, rng.uniform(rate - spread, rate + spread, tags), np.ones((tags, tags)))
 
 
 def missing(truth: Labels, rng: Generator, rate: float) -> Labels:
