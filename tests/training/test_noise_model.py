@@ -61,7 +61,9 @@ def test_a_tag_given_in_place_of_another_is_found_although_the_tagger_learnt_it(
     logits[:, target] += torch.from_numpy(truth[:, source])
     model = fit_noise_model(logits, observed)
     assert model.rates.sources[target, 0] == source
-    assert (model.rates.strengths > 0.2).sum() == 1
+    strongest, next_strongest = model.rates.strengths.flatten().topk(2).values.tolist()
+    assert strongest > 0.9
+    assert next_strongest < 0.25
     posterior = model.rates.posterior(model.probs(logits), observed)[instead, target].numpy()
     assert ((posterior > 0.5) == truth[instead, target]).mean() > 0.75  # as given, a tenth are right
 

@@ -61,7 +61,8 @@ def fit_noise_model(logits: Tensor, observed: Tensor, rates: Rates | None = None
     if rates is None:
         sources, strengths = find_mixups(probs, observed, known)
         known = replace(known, sources=sources, strengths=strengths)
-    bins = _Bins.of(logits, observed, probs.sum(1), known.mixed_up(probs * (1 - known.keep)))
+    missing = probs * (1 - known.keep)
+    bins = _Bins.of(logits, observed, probs.sum(1), known.mixed_up(missing))
     fit = _Fit(bins, rates)
     fit.descend(80)
     if rates is None:
@@ -69,8 +70,11 @@ def fit_noise_model(logits: Tensor, observed: Tensor, rates: Rates | None = None
         uneven.descend(80)
         fit = uneven if uneven.surprise() + _EVIDENCE < fit.surprise() else fit
         fit.find_odd_tags()
-    model = fit.result()
-    return replace(model, rates=replace(model.rates, sources=known.sources, strengths=known.strengths))
+    model, strengths = fit.result(), known.strengths
+    if rates is None:  # the fit allowed for as many mix-ups as the rough rates gave, so their number must stay
+        now_missing = (model.probs(logits) * (1 - model.rates.keep)).sum(0)
+        strengths = (strengths * (missing.sum(0) / now_missing.clamp(min=1e-6))[known.sources]).clamp(max=1)
+    return replace(model, rates=replace(model.rates, sources=known.sources, strengths=strengths))
 
 
 def realised_rates(rates: Rates, probs: Tensor, observed: Tensor) -> Rates:
