@@ -42,6 +42,9 @@ class NoiseModel:
         """`tags` says which tags the logits are for, if not all."""
         return link(self.scale[tags] * logits + self.bias[tags])
 
+    def with_mixups(self, sources: Tensor, strengths: Tensor) -> Self:
+        return replace(self, rates=replace(self.rates, sources=sources, strengths=strengths))
+
 
 def link(scores: Tensor) -> Tensor:
     """A sigmoid with a steeper foot. The plain one is too generous to clear negatives, and so hides wrong tags."""
@@ -53,28 +56,29 @@ def link(scores: Tensor) -> Tensor:
 def fit_noise_model(logits: Tensor, observed: Tensor, rates: Rates | None = None) -> NoiseModel:
     """The most probable model, with each tag's values shrunk towards those of all tags. `rates` are taken as known."""
     logits = logits.float()
-    rough = _Fit(
-        _Bins.of(logits, observed, torch.ones(len(logits)), 0 * logits), rates and Rates(rates.keep, rates.add)
-    )
-    rough.descend(30)
-    probs, known = rough.result().probs(logits), rates or rough.result().rates
-    if rates is None:
-        sources, strengths = find_mixups(probs, observed, known)
-        known = replace(known, sources=sources, strengths=strengths)
+    plain_bins = _Bins.of(logits, observed, torch.ones(len(logits)), 0 * logits)
+    fit = _Fit(plain_bins, rates and Rates(rates.keep, rates.add))
+    fit.descend(30)
+    rough = fit.result()
+    probs, known = rough.probs(logits), rates
+    if known is None:
+        sources, strengths = find_mixups(probs, observed, rough.rates)
+        known = replace(rough.rates, sources=sources, strengths=strengths)
     missing = probs * (1 - known.keep)
     bins = _Bins.of(logits, observed, probs.sum(1), known.mixed_up(missing))
     fit = _Fit(bins, rates)
     fit.descend(80)
-    if rates is None:
-        uneven = _Fit(bins, None, _UNEVEN)
-        uneven.descend(80)
-        fit = uneven if uneven.surprise() + _EVIDENCE < fit.surprise() else fit
-        fit.find_odd_tags()
-    model, strengths = fit.result(), known.strengths
-    if rates is None:  # the fit allowed for as many mix-ups as the rough rates gave, so their number must stay
-        now_missing = (model.probs(logits) * (1 - model.rates.keep)).sum(0)
-        strengths = (strengths * (missing.sum(0) / now_missing.clamp(min=1e-6))[known.sources]).clamp(max=1)
-    return replace(model, rates=replace(model.rates, sources=known.sources, strengths=strengths))
+    if rates is not None:
+        return fit.result().with_mixups(rates.sources, rates.strengths)
+
+    uneven = _Fit(bins, None, _UNEVEN)
+    uneven.descend(80)
+    fit = uneven if uneven.surprise() + _EVIDENCE < fit.surprise() else fit
+    fit.find_odd_tags()
+    model = fit.result()
+    # The fit allowed for as many mix-ups as the rough rates gave, so their number must stay.
+    shrinkage = missing.sum(0) / (model.probs(logits) * (1 - model.rates.keep)).sum(0).clamp(min=1e-6)
+    return model.with_mixups(known.sources, (known.strengths * shrinkage[known.sources]).clamp(max=1))
 
 
 def realised_rates(rates: Rates, probs: Tensor, observed: Tensor) -> Rates:
