@@ -9,20 +9,22 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import torch
 from launching import print_table
-from trial import Data, Trial, add_data_arguments, load_data, settings_for
+from trial import Data, add_data_arguments, load_data, settings_for, train_and_test
 
-from tagmend.metrics import average_precision, decision_metrics, mean_average_precision
+from tagmend.metrics import average_precision, decision_metrics
 from tagmend_train.audit.scan import Scan, scan
 from tagmend_train.audit.spot_check import draw_sample, estimate
-from tagmend_train.data.corrections import Corrections
-from tagmend_train.data.noise import Noise
-from tagmend_train.data.source import read_labels
+from tagmend_train.config.settings import Settings, resolve_settings
+from tagmend_train.data.corruption import Corruption
+from tagmend_train.data.readers.source import read_labels
 from tagmend_train.data.table import Labels, LabelTable
-from tagmend_train.photos import observe
-from tagmend_train.settings import Settings
-from tagmend_train.world import World
+from tagmend_train.features.photo_set import observe
+from tagmend_train.methods import DEFAULT_METHOD
+from tagmend_train.release.finish import TrainedRun
+from tagmend_train.runtime.world import World
 
 REVIEWED, FIRST, SPOT_CHECKS, SPOT_CHECK_SIZE = 2000, 500, 200, 300
 
@@ -39,7 +41,7 @@ def main() -> None:
     for noise in args.noise:
         results = defaultdict(list)
         for seed in range(args.seeds):
-            settings = settings_for("mend", noise, seed, args.set)
+            settings = resolve_settings(None, settings_for(DEFAULT_METHOD, noise, seed, args.set), DEFAULT_METHOD)
             scanned = scan(settings, observe(table, settings), World())
             if scanned.photos.skipped:
                 raise SystemExit("The benchmarks need every photo to be readable.")
@@ -105,23 +107,24 @@ def review(scanned: Scan, settings: Settings, data: Data) -> dict[str, float]:
         "suspect": np.stack([first.rows, first.columns], axis=1),
         "random": np.random.default_rng(settings.seed).choice(known, REVIEWED, replace=False),
     }
-    before = Trial.run(settings, data)
-    results = {"mAP": mean_average_precision(before.probs, data.test.table.labels)}
+    options = settings.model_dump(exclude_unset=True)
+    before = train_and_test(data, **options)
+    results = {"mAP": before.summary["test"]["mAP"]}
     for name, cells in choices.items():
-        corrections = Corrections({(row, column): int(truth[row, column]) for row, column in cells.tolist()})
-        after = Trial.run(settings, data, corrections=corrections)
-        results[f"gain from {name} pairs"] = (
-            mean_average_precision(after.probs, data.test.table.labels) - results["mAP"]
-        )
-    return results | coverage(before, replace(data.test.table, labels=data.test.table.labels.clip(0)), settings)
+        answers = [{"image": data.train.names[r], "tag": data.train.tags[c], "label": truth[r, c]} for r, c in cells]
+        after = train_and_test(data, corrections=pa.Table.from_pylist(answers), **options)
+        results[f"gain from {name} pairs"] = after.summary["test"]["mAP"] - results["mAP"]
+    return results | coverage(before, replace(data.test, labels=data.test.labels.clip(0)), settings)
 
 
-def coverage(trial: Trial, test: LabelTable, settings: Settings) -> dict[str, float]:
-    thresholds, observed = trial.thresholds.numpy(), Noise.parse(settings.noise).apply(test.labels, settings.seed)
-    posterior = trial.best.rates.posterior(torch.from_numpy(trial.probs), torch.from_numpy(observed)).numpy()
-    real, results = decision_metrics(trial.probs >= thresholds, test.labels), defaultdict(list)
+def coverage(run: TrainedRun, test: LabelTable, settings: Settings) -> dict[str, float]:
+    thresholds, observed = (
+        np.array(run.summary["thresholds"]),
+        Corruption.parse(settings.noise).apply(test.labels, settings.seed),
+    )
+    real, results = decision_metrics(run.test_probs >= thresholds, test.labels), defaultdict(list)
     for draw in range(SPOT_CHECKS):
-        strata = draw_sample(trial.probs, thresholds, observed, posterior, SPOT_CHECK_SIZE, draw)
+        strata = draw_sample(run.test_probs, thresholds, observed, run.test_probs, SPOT_CHECK_SIZE, draw)
         found = estimate(strata, [[int(test.labels[cell]) for cell in stratum.sample] for stratum in strata])
         for name, key in (("precision", "OP"), ("recall", "OR")):
             results[f"{name} covered"].append(found[name].low <= real[key] <= found[name].high)

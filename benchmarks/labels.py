@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tagmend_train.data.source import read_labels
+from tagmend_train.data.readers.source import read_labels
 from tagmend_train.data.table import PRESENT, LabelTable
 
 TAGS = 80

@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", default=list(METHODS), help='such as mend "mllsc base=asl"')
     parser.add_argument("--noise", nargs="+", default=["none", "swap:0.3", "swap:0.6"])
     parser.add_argument("--seeds", type=int, help="default: 3, or 1 in a study")
-    parser.add_argument("--show", nargs="+", default=["mAP", "last_mAP"], help="keys of results.jsonl to tabulate")
+    parser.add_argument("--show", nargs="+", default=["mAP", "OF1"], help="keys of results.jsonl to tabulate")
     args = parser.parse_args()
     variants, noises = STUDIES[args.study] if args.study else (args.methods, args.noise)
     results = collect(args, variants, noises, args.seeds or (1 if args.study else 3))
@@ -116,11 +116,11 @@ def table(results: list[Result], name: str) -> str:
 def plot_noise(results: list[Result]) -> Figure:
     figure = Figure(figsize=(11, 4.5), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
-    for axes, name, title in zip(panels, ("mAP", "last_mAP"), ("Selected epoch", "Last epoch"), strict=True):
+    for axes, name, title in zip(panels, ("mAP", "OF1"), ("Ranking", "At the model's thresholds"), strict=True):
         for variant, row in grouped(results, name).items():
             values = np.array(list(row.values()))
             axes.errorbar(list(row), values.mean(1), values.std(1), marker="o", capsize=3, label=variant)
-        axes.set(title=title, xlabel="label noise", ylabel="mAP")
+        axes.set(title=title, xlabel="label noise", ylabel=name)
         axes.grid(alpha=0.3)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right")
     return figure

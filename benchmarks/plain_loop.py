@@ -15,7 +15,7 @@ from tagmend_train.data.table import LabelTable
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-class Photos(Dataset):
+class PhotoSet(Dataset):
     def __init__(self, table: LabelTable, size: int, training: bool) -> None:
         self.table = table
         self.transform = timm.data.create_transform(
@@ -32,7 +32,7 @@ class Photos(Dataset):
 
 def loader(table: LabelTable, size: int, batch_size: int, training: bool, workers: int) -> DataLoader:
     options = {"num_workers": workers, "persistent_workers": workers > 0, "pin_memory": DEVICE.type == "cuda"}
-    return DataLoader(Photos(table, size, training), batch_size, shuffle=training, drop_last=training, **options)
+    return DataLoader(PhotoSet(table, size, training), batch_size, shuffle=training, drop_last=training, **options)
 
 
 class PlainLoop:

@@ -23,8 +23,8 @@ from PIL import Image
 
 from tagmend.images import load_pixels
 from tagmend.photos import find_photos
-from tagmend_train.data.layouts.mirflickr import IMAGES
-from tagmend_train.data.source import read_labels
+from tagmend_train.data.readers.layouts.mirflickr import IMAGES
+from tagmend_train.data.readers.source import read_labels
 
 COCO_TEST_IMAGES = 40_137
 TINY = "--backbone test_resnet --weights random --image-size 32 --epochs 3 --set batch_size=256 --ranks 2"

@@ -18,7 +18,7 @@ Model = Callable[[np.ndarray], np.ndarray]
 def eager_torch() -> Model:
     import torch
 
-    from tagmend_train.predictor import load_predictor
+    from tagmend_train.release.predictor import load_predictor
 
     torch.set_num_threads(1)
     predictor = torch.inference_mode()(load_predictor(Path(os.environ["STOCK_RUN"])))

@@ -23,21 +23,21 @@ from launching import print_table
 from serving_harness import SERVICE, serve
 
 from tagmend import Tagger
-from tagmend_train.data.source import read_labels
+from tagmend_train.data.readers.source import read_labels
 from tagmend_train.data.write import write_labels
 from tagmend_train.demo.scenes import write_scenes
-from tagmend_train.files import write_table
+from tagmend_train.runtime.files import write_table
 
 # Photos, copies of the scenes' 8 tags, and photo size.
 INPUTS = {"small": (150, 1, (320, 240)), "large": (1500, 125, (1024, 768))}
 
 EXTRACTION = """
 import time, torch
-from tagmend_train.backbone import Backbone
-from tagmend_train.settings import Settings
-from tagmend_train.world import World
+from tagmend_train.features.backbone import Backbone
+from tagmend_train.config.settings import DEFAULT_BACKBONE
+from tagmend_train.runtime.world import World
 world = World()
-backbone, pixels = Backbone(Settings.backbone, 224).to(world.device), torch.zeros(8, 224, 224, 3, device=world.device)
+backbone, pixels = Backbone(DEFAULT_BACKBONE, 224).to(world.device), torch.zeros(8, 224, 224, 3, device=world.device)
 with torch.no_grad(), world.autocast():
     marks = [(backbone(pixels).cpu(), time.perf_counter())[1] for _ in range(9)]
 print((marks[-1] - marks[0]) / 64)

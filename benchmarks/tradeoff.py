@@ -10,8 +10,8 @@ from tagmend import Tagger
 from tagmend.bundle import read_manifest
 from tagmend.engine import resolve_device
 from tagmend.hardware import cpu_count
-from tagmend_train.commands.evaluate import score_table
-from tagmend_train.data.source import read_labels
+from tagmend_train.data.readers.source import read_labels
+from tagmend_train.release.evaluation import evaluate_bundle
 
 MARKERS = {"fp32": "o", "fp16": "s", "int8": "^"}
 
@@ -30,7 +30,7 @@ def main() -> None:
         points = {}
         for precision in (precision for precision in precisions if precision in read_manifest(bundle).variants):
             tagger = Tagger(bundle, precision)
-            speed, quality = engine_speed(tagger, args.photos, args.seconds), score_table(tagger, table)["mAP"]
+            speed, quality = engine_speed(tagger, args.photos, args.seconds), evaluate_bundle(tagger, table)["mAP"]
             points[precision] = speed, quality
             change = f"{quality - points['fp32'][1]:+.2f}"
             rows.append([bundle.name, tagger.manifest.image_size, precision, f"{speed:.1f}", f"{quality:.2f}", change])

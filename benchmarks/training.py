@@ -24,18 +24,17 @@ from plain_loop import DEVICE, PlainLoop, loader
 
 from tagmend.hardware import cpu_count
 from tagmend.metrics import mean_average_precision
-from tagmend_train.augment import DRAWS, augment
-from tagmend_train.data.source import default_test_split, read_labels
+from tagmend_train.config.settings import Settings
+from tagmend_train.data.alignment import align_tags
+from tagmend_train.data.readers.source import default_test_split, read_labels
 from tagmend_train.data.table import LabelTable
 from tagmend_train.demo.scenes import write_scenes
-from tagmend_train.fit import Fitted, fit
-from tagmend_train.loop import Observer
-from tagmend_train.photos import Photos
-from tagmend_train.predictor import BestModel
-from tagmend_train.run_folder import RunFolder
-from tagmend_train.scoring import score_photos
-from tagmend_train.settings import Settings
-from tagmend_train.world import World
+from tagmend_train.engine.best import BestCheckpoint
+from tagmend_train.engine.fit import Fitted, fit
+from tagmend_train.features.augment import DRAWS, augment
+from tagmend_train.features.photo_set import PhotoSet
+from tagmend_train.release.scoring import score_with_checkpoint
+from tagmend_train.runtime.world import World
 
 ON_GPU = DEVICE.type == "cuda"
 PLAIN = {"plain fp32": False, "plain AMP": True}
@@ -65,20 +64,15 @@ def main() -> None:
 
 
 @contextlib.contextmanager
-def trained(
-    args: argparse.Namespace, table: LabelTable, observer: Observer | None = None, **changes: Any
-) -> Iterator[tuple[Fitted, RunFolder]]:
+def trained(args: argparse.Namespace, table: LabelTable, **changes: Any) -> Iterator[Fitted]:
     """From a cold cache."""
-    chosen = {
-        name: getattr(args, name) for name in ("backbone", "image_size", "batch_size", "epochs", "threads", "compile")
-    }
-    settings = Settings(**chosen | {"method": "asl", "tune": "full", "weights": "random"} | changes)
-    world = World(threads=args.threads)
+    names = ("backbone", "image_size", "batch_size", "epochs", "threads", "compile")
+    chosen = {name: getattr(args, name) for name in names} | {"method": "asl", "tune": "full", "weights": "random"}
     with tempfile.TemporaryDirectory() as own:
-        folder = Path(world.gather(own)[0])
-        os.environ["TAGMEND_CACHE"], run = str(folder / "cache"), RunFolder(folder / "run")
-        world.on_main(lambda: run.claim(resume=False))
-        yield fit(settings, Photos.of(table), run, world, observer), run
+        folder = Path(World(threads=args.threads).gather(own)[0])
+        os.environ["TAGMEND_CACHE"] = str(folder / "cache")
+        with fit(Settings(**chosen | changes), PhotoSet.of(table), folder / "run") as fitted:
+            yield fitted
 
 
 def per_second(counts: Iterator[int]) -> float:
@@ -87,7 +81,7 @@ def per_second(counts: Iterator[int]) -> float:
 
 
 def speed(args: argparse.Namespace, table: LabelTable) -> None:
-    with trained(args, table) as (fitted, _):
+    with trained(args, table) as fitted:
         speeds = {"tagmend": fitted.history[-1]["images_per_second"]}
     for name, amp in PLAIN.items():
         loop = PlainLoop(table, args.backbone, args.image_size, args.batch_size, amp, pretrained=False)
@@ -98,7 +92,7 @@ def speed(args: argparse.Namespace, table: LabelTable) -> None:
 
 def loading(args: argparse.Namespace, table: LabelTable) -> None:
     """Both on one core, with augmentation, from the second epoch."""
-    with trained(args, table, backbone="test_resnet", epochs=1, compile=False) as (fitted, _):
+    with trained(args, table, backbone="test_resnet", epochs=1, compile=False) as fitted:
         threads, feed = torch.get_num_threads(), fitted.method.problem.feed
         torch.set_num_threads(1)
         batches = np.array_split(np.arange(len(table)), max(1, len(table) // args.batch_size)) * 3
@@ -127,8 +121,7 @@ def scaling(args: argparse.Namespace, _: LabelTable) -> None:
 
 def rank(args: argparse.Namespace, table: LabelTable) -> None:
     """What `scaling` launches."""
-    with trained(args, table) as (fitted, _):
-        fitted.supply.world.finish()
+    with trained(args, table) as fitted:
         if fitted.supply.world.is_main:
             print(fitted.history[-1]["images_per_second"])
 
@@ -136,7 +129,7 @@ def rank(args: argparse.Namespace, table: LabelTable) -> None:
 def time_to_map(args: argparse.Namespace, table: LabelTable) -> None:
     """From nothing cached to the first epoch at the target. Scoring the test photos is not timed."""
     source = args.test or args.data
-    test, rows = read_labels(source, default_test_split(source)).with_tags(table.tags), []
+    test, rows = align_tags(read_labels(source, default_test_split(source)), table.tags).table, []
 
     def record(name: str, points: Iterator[tuple[float, float]]) -> None:
         for seconds, quality in points:  # noqa: B007 (the last one is reported)
@@ -148,10 +141,10 @@ def time_to_map(args: argparse.Namespace, table: LabelTable) -> None:
         """Whole runs, since the schedule depends on their length."""
         for epochs in range(1, 1 + args.epochs) if changes["tune"] == "full" else [None]:
             started = time.perf_counter()
-            with trained(args, table, weights=None, epochs=epochs, **changes) as (fitted, run):
+            with trained(args, table, weights=None, epochs=epochs, **changes) as fitted:
                 seconds = time.perf_counter() - started
-                _, probs = score_photos(BestModel.load(run), fitted.supply, Photos.of(test))
-            yield seconds, mean_average_precision(probs.numpy(), test.labels)
+                _, probs = score_with_checkpoint(BestCheckpoint.read(fitted.run), fitted.supply, PhotoSet.of(test))
+            yield seconds, mean_average_precision(probs, test.labels)
 
     def plain(amp: bool) -> Iterator[tuple[float, float]]:
         seconds, started = 0.0, time.perf_counter()

@@ -4,29 +4,20 @@ import argparse
 import tempfile
 import time
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
-from tagmend.metrics import evaluate, mean_average_precision
+from tagmend.metrics import mean_average_precision
+from tagmend_train import train
 from tagmend_train.commands.arguments import parse_assignment
-from tagmend_train.data.corrections import Corrections
-from tagmend_train.data.noise import Noise
-from tagmend_train.data.source import default_test_split, read_labels
+from tagmend_train.data.alignment import align_tags
+from tagmend_train.data.corruption import Corruption
+from tagmend_train.data.readers.source import default_test_split, read_labels
 from tagmend_train.data.splits import assign_folds
 from tagmend_train.data.table import PRESENT, Labels, LabelTable
-from tagmend_train.fit import Fitted, fit
-from tagmend_train.loop import Observer
-from tagmend_train.photos import Photos, observe
-from tagmend_train.predictor import BestModel
-from tagmend_train.quality import estimate_quality, noise_shares
-from tagmend_train.run_folder import RunFolder
-from tagmend_train.scoring import score_photos
-from tagmend_train.settings import Settings, resolve_settings
-from tagmend_train.thresholds import choose_thresholds
-from tagmend_train.world import World
+from tagmend_train.release.finish import TrainedRun
 
 _DEV_DRAWS = 8
 
@@ -34,7 +25,7 @@ _DEV_DRAWS = 8
 @dataclass(frozen=True)
 class Data:
     train: LabelTable
-    test: Photos
+    test: LabelTable
     answers: list[Labels]  # what the test photos are scored against; the mAP is the mean over them
 
 
@@ -50,51 +41,41 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def load_data(args: argparse.Namespace) -> Data:
-    train = read_labels(args.data, args.split)
+    table = read_labels(args.data, args.split)
     if args.dev:
-        held = assign_folds(train.labels, 4, seed=12345) == 0
-        train, test = train.take(np.flatnonzero(~held)), train.take(np.flatnonzero(held))
-        answers = [Noise.parse("swap:0.3").apply(test.labels, 1000 + draw) for draw in range(_DEV_DRAWS)]
+        held = assign_folds(table.labels, 4, seed=12345) == 0
+        table, test = table.take(np.flatnonzero(~held)), table.take(np.flatnonzero(held))
+        answers = [Corruption.parse("swap:0.3").apply(test.labels, 1000 + draw) for draw in range(_DEV_DRAWS)]
         test = replace(test, labels=answers[0])
     else:
         source = args.test or args.data
-        test = read_labels(source, args.test_split or default_test_split(source)).with_tags(train.tags)
+        test = align_tags(read_labels(source, args.test_split or default_test_split(source)), table.tags).table
         answers = [test.labels]
     if args.images:
-        train = train.take(np.sort(np.random.default_rng(0).permutation(len(train))[: args.images]))
-    return Data(train, Photos.of(test), answers)
+        table = table.take(np.sort(np.random.default_rng(0).permutation(len(table))[: args.images]))
+    return Data(table, test, answers)
 
 
-def settings_for(variant: str, noise: str, seed: int, shared: list[str]) -> Settings:
+def settings_for(variant: str, noise: str, seed: int, shared: list[str]) -> dict[str, Any]:
     """`variant` is a method and any settings of its own, as in "mllsc base=asl"."""
     method, *own = variant.split()
     chosen = {"method": method, "noise": None if noise == "none" else noise, "seed": seed}
-    return resolve_settings(None, dict(map(parse_assignment, shared + own)) | chosen)
+    return dict(map(parse_assignment, shared + own)) | chosen
 
 
-@dataclass(frozen=True)
-class Trial:
-    fitted: Fitted
-    best: BestModel
-    probs: NDArray[np.float32]  # of the test photos
-    thresholds: Tensor
-
-    @classmethod
-    def run(
-        cls, settings: Settings, data: Data, observer: Observer | None = None, corrections: Corrections | None = None
-    ) -> Self:
-        with tempfile.TemporaryDirectory() as folder:
-            run, world = RunFolder(folder), World(settings.mixed_precision, settings.threads)
-            run.claim(resume=False)
-            fitted = fit(settings, observe(data.train, settings, corrections), run, world, observer)
-            best = BestModel.load(run)
-        test, probs = score_photos(best, fitted.supply, data.test)
-        if test.skipped or fitted.method.problem.photos.skipped:
+def train_and_test(data: Data, **options: Any) -> TrainedRun:
+    with tempfile.TemporaryDirectory() as folder:
+        run = train(data.train, test=data.test, run=folder, export=False, **options)
+        if any(run.folder.glob("skipped*.csv")):
             raise SystemExit("The benchmarks need every photo to be readable; see `tagmend inspect --decode`.")
-        return cls(fitted, best, probs.numpy(), choose_thresholds(best.holdout_probs))
+    return run
 
 
-def run_trial(settings: Settings, data: Data, curves: bool = False) -> dict[str, Any]:
+def as_observed(truth: Labels, settings: dict[str, Any]) -> Labels:
+    return Corruption.parse(settings["noise"]).apply(truth, settings["seed"]) if settings["noise"] else truth
+
+
+def run_trial(settings: dict[str, Any], data: Data, curves: bool = False) -> dict[str, Any]:
     started = time.monotonic()
     epochs: list[dict[str, float]] = []
 
@@ -109,31 +90,22 @@ def run_trial(settings: Settings, data: Data, curves: bool = False) -> dict[str,
             }
         )
 
-    fitted, best, probs, thresholds = vars(Trial.run(settings, data, watch if curves else None)).values()
-    test, photos = data.test, fitted.method.problem.photos
-    selected = last = _mean_map(probs, data)
-    if best.record["epoch"] < len(fitted.history):
-        last = float("nan")
-        if settings.tune == "head":
-            last = _mean_map(score_photos(replace(best, head=fitted.method.head), fitted.supply, test)[1].numpy(), data)
-
-    truth, observed, rates = data.train.labels, photos.uncorrected, best.calibration.rates
-    metrics = evaluate(probs, test.table.labels, thresholds.numpy(), test.table.tags)
-    common = (data.train.count(PRESENT) >= 50) & (test.table.count(PRESENT) > 0)
-    estimated, _ = noise_shares(best.rates, fitted.method.problem.tag_rates())
+    run = train_and_test(data, on_epoch=watch if curves else None, **settings)
+    summary, probs = run.summary, run.test_probs
+    truth, observed = data.train.labels, as_observed(data.train.labels, settings)
+    common = (data.train.count(PRESENT) >= 50) & (data.test.count(PRESENT) > 0)
     return {
-        "mAP": selected,
-        "last_mAP": last,
-        "CF1": metrics["CF1"],
-        "OF1": metrics["OF1"],
-        "estimated_OF1": estimate_quality(best.holdout_probs, best.holdout_observed, rates, thresholds)["clean"]["OF1"],
-        "calibration_error": calibration_error(probs, test.table.labels),
-        "dead_tags": int((common & ~(probs >= thresholds.numpy()).any(0)).sum()),
+        "mAP": float(np.mean([mean_average_precision(probs, labels) for labels in data.answers])),
+        "CF1": summary["test"]["CF1"],
+        "OF1": summary["test"]["OF1"],
+        "estimated_OF1": summary["holdout"]["clean"]["OF1"],
+        "calibration_error": calibration_error(probs, data.test.labels),
+        "dead_tags": int((common & ~(probs >= summary["thresholds"]).any(0)).sum()),
         "missing": float((observed[truth == 1] == 0).mean()),
-        "estimated_missing": estimated["missing"],
+        "estimated_missing": summary["noise"]["missing"],
         "wrong": float((truth[observed == 1] == 0).mean()),
-        "estimated_wrong": estimated["wrong"],
-        "epoch": best.record["epoch"],
+        "estimated_wrong": summary["noise"]["wrong"],
+        "epoch": summary["epoch"],
         "curves": epochs,
         "seconds": time.monotonic() - started,
     }
@@ -144,7 +116,3 @@ def calibration_error(probs: NDArray[np.float32], truth: Labels) -> float:
     counted = (probs > 0.1) & (truth >= 0)
     bins = np.minimum(probs[counted] * 10, 9).astype(int)
     return float(np.abs(np.bincount(bins, probs[counted] - truth[counted])).sum() / max(1, counted.sum()))
-
-
-def _mean_map(probs: NDArray[np.float32], data: Data) -> float:
-    return float(np.mean([mean_average_precision(probs, labels) for labels in data.answers]))

@@ -23,7 +23,7 @@ from PIL import (
 
 from tagmend.errors import TagmendError
 
-ImageSource = str | os.PathLike[str] | bytes | Image.Image
+ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[np.uint8]
 
 # Part of every cache key: raise it whenever the same file would give other pixels.
 DECODER_VERSION = 1
@@ -74,9 +74,11 @@ def load_pixels(source: ImageSource, size: int, keep_shape: bool = False) -> NDA
 
     `keep_shape` is for people to look at: the photo is only shrunk until it fits that square.
     """
-    if not isinstance(source, str | os.PathLike | bytes | Image.Image):
-        raise TypeError(f"An image is a path, bytes or a PIL image, not {type(source).__name__}.")
+    if not isinstance(source, str | os.PathLike | bytes | Image.Image | np.ndarray):
+        raise TypeError(f"An image is a path, bytes, a PIL image or a NumPy array, not {type(source).__name__}.")
     try:
+        if isinstance(source, np.ndarray):
+            source = _from_array(source)
         if isinstance(source, Image.Image):
             source = _borrow(source)
         if isinstance(source, Image.Image):
@@ -90,6 +92,15 @@ def load_pixels(source: ImageSource, size: int, keep_shape: bool = False) -> NDA
     except Exception as error:  # damaged files make the codecs raise almost anything
         reason = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
         raise UnreadableImageError(f"The image cannot be read: {reason}") from error
+
+
+def _from_array(pixels: NDArray[np.uint8]) -> Image.Image:
+    """Other types are refused, since their white could be 1, 255 or anything else."""
+    if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise UnreadableImageError(
+            f"The array is {pixels.dtype} {list(pixels.shape)}. Give uint8 [height, width, 3], in RGB order."
+        )
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 
 def _borrow(image: Image.Image) -> Image.Image | bytes:

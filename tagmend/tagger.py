@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -15,6 +16,7 @@ from tagmend.errors import TagmendError
 from tagmend.hardware import cpu_count
 from tagmend.images import ImageSource, UnreadableImageError, load_pixels
 from tagmend.parallel import map_ahead
+from tagmend.photos import find_photos
 from tagmend.probe import TOLERANCE, logit_error, probe_pixels
 from tagmend.results import NonFiniteScoresError, Result, Selection, describe_failure
 
@@ -69,9 +71,12 @@ class Tagger:
         threshold: float | None = None,
         scores: bool = False,
     ) -> list[Result]:
-        """One result per source (a path, bytes or a PIL image), in order. A bad image gets an `error` entry."""
+        """One result per image, in order. A bad image gets an `error` entry.
+
+        A source is a path, bytes, a PIL image, a uint8 RGB array, or a folder, which stands for the photos in it.
+        """
         selection = Selection(top_k, threshold, scores)
-        listed = [sources] if isinstance(sources, str | os.PathLike | bytes | Image.Image) else list(sources)
+        listed = list(_each_image(sources))
         names = [os.fspath(s) if isinstance(s, str | os.PathLike) else str(index) for index, s in enumerate(listed)]
         return [self.result(name, outcome, selection) for name, outcome in zip(names, self.score(listed), strict=True)]
 
@@ -142,3 +147,14 @@ class Tagger:
                 f"limit {TOLERANCE[precision]}). Use another precision, or export again on this hardware."
             )
         return engine
+
+
+def _each_image(sources: Any) -> Iterator[ImageSource]:
+    is_one_array = isinstance(sources, np.ndarray) and sources.ndim in (2, 3)  # with four axes, it is a batch
+    for source in (
+        [sources] if is_one_array or isinstance(sources, str | os.PathLike | bytes | Image.Image) else sources
+    ):
+        if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+            yield from find_photos([os.fspath(source)])
+        else:
+            yield source

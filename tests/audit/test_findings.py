@@ -13,8 +13,8 @@ from tagmend_train.audit.confusions import find_confusions
 from tagmend_train.audit.look_alikes import near_copies, similar_pairs
 from tagmend_train.audit.ranking import rank_issues
 from tagmend_train.audit.spot_check import draw_sample, estimate
-from tagmend_train.data.noise import Noise
-from tagmend_train.files import write_table
+from tagmend_train.data.corruption import Corruption
+from tagmend_train.runtime.files import write_table
 
 RNG = np.random.default_rng(0)
 TRUTH = (RNG.random((3000, 12)) < 0.12).astype(np.int8)
@@ -22,7 +22,7 @@ PROBS = 1 / (1 + np.exp(-(4 * TRUTH + RNG.normal(size=TRUTH.shape) - 3.5)))
 
 
 def test_the_score_is_the_chance_that_the_label_is_wrong():
-    observed = Noise.parse("swap:0.3").apply(TRUTH, 0)
+    observed = Corruption.parse("swap:0.3").apply(TRUTH, 0)
     observed[:100] = -1
     issues = rank_issues(observed, PROBS)
     wrong = issues.given != TRUTH[issues.rows, issues.columns]
@@ -44,7 +44,7 @@ def test_bad_arrays_are_refused(observed, probs):
 
 
 def test_a_confusion_is_told_from_uniform_noise():
-    observed = Noise.parse("swap:0.2").apply(TRUTH, 0)
+    observed = Corruption.parse("swap:0.2").apply(TRUTH, 0)
     assert find_confusions(rank_issues(observed, PROBS), *TRUTH.shape) == []
     observed[np.flatnonzero(TRUTH[:, 3])[::4, None], [3, 7]] = 0, 1
     [found] = find_confusions(rank_issues(observed, PROBS), *TRUTH.shape)
@@ -71,7 +71,7 @@ def test_pixels_tell_a_shrunk_copy_from_another_photo_of_the_same_kind(tmp_path)
 
 
 def test_the_spot_checks_intervals_cover_the_truth_even_for_a_miscalibrated_model():
-    observed, covered = Noise.parse("swap:0.3").apply(TRUTH, 0), []
+    observed, covered = Corruption.parse("swap:0.3").apply(TRUTH, 0), []
     real = decision_metrics(PROBS >= 0.5, TRUTH)
     for seed in range(40):
         strata = draw_sample(PROBS, np.full(12, 0.5), observed, PROBS, 300, seed)

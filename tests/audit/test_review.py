@@ -13,8 +13,8 @@ from tagmend.cli import main
 from tagmend.spreadsheet import unescape_cell
 from tagmend_train.audit.page import Question, write_page
 from tagmend_train.data.corrections import UNSURE, read_corrections
-from tagmend_train.data.noise import Noise
-from tagmend_train.data.source import read_labels
+from tagmend_train.data.corruption import Corruption
+from tagmend_train.data.readers.source import read_labels
 
 TAGS = ("</script><img src=x>", '=cmd|"x"', "café, noir", "{{ 7*7 }}")
 
@@ -59,7 +59,7 @@ def download(page, file):
 
 def test_issues_are_the_corrupted_labels_most_suspect_first(home):
     table, issues = read_labels(str(home / "labels.csv")), rows_of(home / "audit/issues.csv")
-    changed = np.argwhere(Noise.parse("flip:0.1,0.1").apply(table.labels, 0) != table.labels)
+    changed = np.argwhere(Corruption.parse("flip:0.1,0.1").apply(table.labels, 0) != table.labels)
     corrupted = {(table.names[row], table.tags[tag]) for row, tag in changed}
     assert list(issues[0]) == ["image", "tag", "given", "suggested", "score"]
     assert np.mean([(issue["image"], issue["tag"]) in corrupted for issue in issues[: len(corrupted)]]) > 0.9

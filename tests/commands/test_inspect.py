@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from tagmend.cli import main
-from tagmend_train.data.report import likely_misspelt
+from tagmend_train.data.inspection import likely_misspelt
 
 
 @pytest.fixture

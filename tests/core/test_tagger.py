@@ -104,3 +104,23 @@ def test_cuda_takes_fp16_and_agrees_with_the_cpu(tmp_path):
     assert (tagger.precision, tagger.engine.provider) == ("fp16", CUDA)
     shades = [(shade, 255 - shade, 9) for shade in range(70)]
     assert np.array(list(tagger.score(map(photo, shades)))) == pytest.approx(expected_scores(shades), abs=1e-3)
+
+
+def test_arrays_and_folders_are_tagged_like_files(tmp_path):
+    tagger, pixels = Tagger(make_bundle(tmp_path / "model")), np.full((6, 9, 3), RED, dtype=np.uint8)
+    (tmp_path / "photos/inner").mkdir(parents=True)
+    for name in ("photos/a.png", "photos/inner/b.png"):
+        (tmp_path / name).write_bytes(photo(RED))
+    from_files = tagger.tag(tmp_path / "photos")
+    assert [result["image"] for result in from_files] == [
+        str(tmp_path / "photos" / n) for n in ("a.png", "inner/b.png")
+    ]
+    opaque = np.dstack([pixels, np.full((6, 9), 255, dtype=np.uint8)])
+    for sources, count in ((pixels, 1), (np.stack([pixels] * 3), 3), ([opaque, tmp_path / "photos"], 3)):
+        assert [result["tags"] for result in tagger.tag(sources)] == [from_files[0]["tags"]] * count
+
+
+@pytest.mark.parametrize("pixels", [np.zeros((6, 9, 3)), np.zeros((3, 6, 9), dtype=np.uint8)])
+def test_an_array_that_could_be_misread_is_refused(pixels, tmp_path):
+    [result] = Tagger(make_bundle(tmp_path / "model")).tag(pixels)
+    assert "Give uint8 [height, width, 3]" in result["error"]["message"]

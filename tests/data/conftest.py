@@ -1,6 +1,6 @@
 import pytest
 
-from tagmend_train.data.source import ReadOptions, read_labels
+from tagmend_train.data.readers.source import ReadOptions, read_labels
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from tagmend.errors import TagmendError
 from tagmend.images import load_pixels
 from tagmend.probe import logit_error
 from tagmend_export import ModelInfo, export_bundle
-from tagmend_train.backbone import Backbone
+from tagmend_train.features.backbone import Backbone
 
 SIZE = 64
 INFO = ModelInfo(list("abcd"), [0.5] * 4, SIZE, [0.1] * 4, {"kind": "none"}, {"seed": 0})

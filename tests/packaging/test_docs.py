@@ -8,11 +8,12 @@ import shutil
 from importlib import import_module
 
 import pytest
-from tiny_run import ROOT, TINY_FLAGS, train, write_squares
+from tiny_run import ROOT, TINY_FLAGS, tiny_settings, train, write_squares
 
 from tagmend import cli
-from tagmend_train.files import write_table
+from tagmend_train import api
 from tagmend_train.methods import METHODS
+from tagmend_train.runtime.files import write_table
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These block, download a data set, or have their own tests. Their options are still checked.
@@ -68,11 +69,13 @@ def test_the_commands_run(page, home, capsys):
 
 def test_the_python_examples_run_and_the_example_method_learns(home, many_squares, monkeypatch):
     names = {"paths": ["a.jpg"]}
+    monkeypatch.setattr(api, "resolve_settings", lambda _, chosen, __: tiny_settings(epochs=3, **chosen))
     for page in PAGES:
         for code in blocks(page, "python"):
             if "bentoml" not in code and "export_bundle" not in code:  # the serving and export tests cover these
                 exec(code, names)
     assert names["outcome"].shape == (4,)
+    assert len(names["results"]) == 60
     monkeypatch.setitem(METHODS, "mine", names["Mine"])
     assert train(many_squares, home / "mine", method="mine").history[-1]["holdout_mAP"] > 90
 

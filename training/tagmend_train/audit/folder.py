@@ -5,6 +5,13 @@ from pathlib import Path
 
 from tagmend.errors import TagmendError
 
+SUMMARY_FILE = "audit.json"
+_AUDIT_FILES = ("issues.csv", "review.html", "tags.csv", "confusions.csv", "duplicates.csv", "skipped.csv")
+
+
+def check_audit_folder(out: Path) -> None:
+    check_folder(out, SUMMARY_FILE, _AUDIT_FILES)
+
 
 def check_folder(out: Path, marker: str, names: Iterable[str]) -> None:
     """Files are replaced only in a folder that has this command's marker, and other files never are."""

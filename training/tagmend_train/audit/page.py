@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from tqdm import tqdm
 
 from tagmend.hardware import cpu_count
 from tagmend.images import UnreadableImageError, load_pixels
@@ -17,6 +16,7 @@ from tagmend.parallel import map_ahead
 from tagmend_train.data.corrections import COLUMNS, FORMAT_VERSION
 from tagmend_train.data.table import PRESENT, LabelTable
 from tagmend_train.pages import render_page
+from tagmend_train.runtime.progress import progress_bar
 
 log = logging.getLogger(__name__)
 
@@ -89,4 +89,4 @@ def _write_thumbnails(folder: Path, paths: list[str]) -> list[str]:
         return name
 
     written = map_ahead(write, paths, cpu_count(), ahead=4 * cpu_count())
-    return list(tqdm(written, "Thumbnails", len(paths), leave=False, unit="photo", disable=None))
+    return list(progress_bar("Thumbnails", len(paths), "photo", written))

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from tagmend.errors import TagmendError
-from tagmend_train.noise_model import fit_noise_model
+from tagmend_train.evidence.noise_model import fit_noise_model
 
 LEAST_SCORE = 0.02
 

@@ -1,46 +1,33 @@
-"""Scoring every (image, tag) pair out of fold, with `mend`'s survey and feature cache."""
+"""Scoring every (image, tag) pair out of fold, with the survey and the feature cache that training uses."""
 
-import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from pydantic import Field
 from torch import Tensor
 
 from tagmend.errors import TagmendError
 from tagmend_train.audit.ranking import LEAST_SCORE, Issues, issues_among, wrong_chances
+from tagmend_train.config.checking import build
+from tagmend_train.config.settings import Settings
 from tagmend_train.data.table import row_blocks
-from tagmend_train.feeds import Rows
-from tagmend_train.fit import fit
-from tagmend_train.methods.base import Method, Problem, Stage
+from tagmend_train.engine.loop import Loop
+from tagmend_train.engine.preparation import prepare
+from tagmend_train.features.feeds import Rows
+from tagmend_train.features.photo_set import PhotoSet
+from tagmend_train.features.supply import Supply
 from tagmend_train.methods.survey import Survey, SurveyOptions
-from tagmend_train.photos import Photos
-from tagmend_train.run_folder import RunFolder
-from tagmend_train.settings import Settings
-from tagmend_train.supply import Supply
-from tagmend_train.world import World
+from tagmend_train.runtime.world import World
 
 HEAT_LEVELS = 10
+_EPOCHS = 8
 
 
-@dataclass(frozen=True)
 class AuditOptions(SurveyOptions):
-    folds: int = 8
-
-
-class SurveyAlone(Method):
-    Options = AuditOptions
-    EPOCHS: ClassVar[dict[str, int]] = {"head": 8}
-
-    def __init__(self, problem: Problem, options: AuditOptions) -> None:
-        super().__init__(problem, options)
-        self.survey = Survey(problem, problem.sample_tokens(), options.folds)
-
-    def stages(self, epochs: int) -> list[Stage]:
-        return [self.survey.stage(epochs)]
+    folds: int = Field(8, ge=2, le=20)
 
 
 @dataclass(frozen=True)
@@ -49,7 +36,7 @@ class Scan:
     supply: Supply
 
     @property
-    def photos(self) -> Photos:
+    def photos(self) -> PhotoSet:
         return self.survey.problem.photos
 
     def issues(self, least_score: float = LEAST_SCORE) -> Issues:
@@ -92,14 +79,14 @@ def _prominence(logits: Tensor) -> Tensor:
     return above / above.amax(0).clamp(min=1e-6)
 
 
-def scan(settings: Settings, photos: Photos, world: World, skipped: Path | None = None) -> Scan:
+def scan(settings: Settings, photos: PhotoSet, world: World, skipped: Path | None = None) -> Scan:
     if settings.tune != "head":
         raise TagmendError("An audit works on cached features. Leave out the setting tune.")
-    with tempfile.TemporaryDirectory() as folder:
-        run = RunFolder(folder)
-        run.skipped = skipped or run.skipped
-        run.claim(resume=False)
-        # No epoch is chosen, so the hold-out only shows progress. Its photos are audited too.
-        fitted = fit(replace(settings, method="audit", holdout=0.02), photos, run, world, kind=SurveyAlone)
-    assert isinstance(fitted.method, SurveyAlone)
-    return Scan(fitted.method.survey, fitted.supply)
+    options = build(AuditOptions, settings.options, "The audit", other_names=vars(settings))
+    # No epoch is chosen, so the hold-out only shows progress. Its photos are audited too.
+    settings = settings.model_copy(update={"holdout": 0.02})
+    prepared = prepare(settings, photos, world, skipped)
+    world.seed(settings.seed)
+    survey = Survey(prepared.problem, options).to(world.device)
+    Loop(survey, prepared, settings, world).train(survey.stages(settings.epochs or _EPOCHS))
+    return Scan(survey, prepared.supply)

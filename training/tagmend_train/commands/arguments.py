@@ -1,13 +1,14 @@
 """Arguments that several commands take."""
 
 import argparse
+import os
 from typing import Any
 
 import yaml
 
 from tagmend.errors import TagmendError
-from tagmend_train.data.options import add_read_arguments
-from tagmend_train.settings import Settings, resolve_settings
+from tagmend_train.config.settings import DEFAULT_BACKBONE, DEFAULT_IMAGE_SIZE
+from tagmend_train.data.readers.read_options import add_read_arguments, read_flags
 
 _FLAGS = ("method", "backbone", "weights", "image_size", "tune", "epochs", "noise", "seed", "target_precision")
 
@@ -31,19 +32,28 @@ def add_corrections_argument(parser: argparse.ArgumentParser, required: bool = F
 
 def add_setting_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--backbone", metavar="B", help=f"any timm model (default: {Settings.backbone})")
+    add("--backbone", metavar="B", help=f"any timm model (default: {DEFAULT_BACKBONE})")
     add("--weights", metavar="FILE", help="the backbone's weights, or `random` (default: pretrained, from the hub)")
-    add("--image-size", type=int, metavar="N", help=f"in pixels (default: {Settings.image_size})")
+    add("--image-size", type=int, metavar="N", help=f"in pixels (default: {DEFAULT_IMAGE_SIZE})")
     add("--epochs", type=int, metavar="N", help="the total over all stages")
     add("--noise", metavar="KIND:RATE", help="corrupt the labels for an experiment, as in swap:0.3")
     add("--seed", type=int, metavar="N")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="any other setting, or an option of the method")
 
 
-def settings_from(args: argparse.Namespace) -> Settings:
-    overrides = dict(map(parse_assignment, args.set))
-    overrides |= {flag: value for flag in _FLAGS if (value := getattr(args, flag, None)) is not None}
-    return resolve_settings(getattr(args, "recipe", None), overrides)
+def options_from(args: argparse.Namespace) -> dict[str, Any]:
+    """The settings and the reading options, as the API takes them."""
+    settings = dict(map(parse_assignment, args.set))
+    for key in settings.keys() & vars(args).keys() - set(_FLAGS):
+        raise TagmendError(f"{key} is not a setting. Give it as the flag --{key.replace('_', '-')}.")
+    settings |= {flag: value for flag in _FLAGS if (value := getattr(args, flag, None)) is not None}
+    return settings | read_flags(args)
+
+
+def show(text: str) -> None:
+    """Every rank of a launch gets the result, and the first prints it."""
+    if os.environ.get("RANK", "0") == "0":
+        print(text)
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:

@@ -1,24 +1,23 @@
 """Find wrong and missing labels, and write a page for reviewing them."""
 
 import argparse
-import logging
-import os
 from pathlib import Path
 
-from tagmend_train.audit.folder import check_folder
+from tagmend_train.api import audit
 from tagmend_train.commands.arguments import (
     add_corrections_argument,
     add_data_arguments,
     add_setting_arguments,
-    settings_from,
+    options_from,
+    show,
 )
-from tagmend_train.data.corrections import read_corrections
-from tagmend_train.data.health import table_warnings
-from tagmend_train.data.source import read_labels, read_options
 
-log = logging.getLogger(__name__)
-
-_WRITES = ("issues.csv", "review.html", "tags.csv", "confusions.csv", "duplicates.csv", "skipped.csv")
+_SUMMARY = """\
+Label noise  {described}
+Suspects     {likely_wrong:,} labels are more likely wrong than right; {out}/issues.csv lists {suspects:,}
+Confusions   {confused_pairs:,} pairs of tags
+Duplicates   {duplicate_pairs:,} pairs of photos, {disagreeing_duplicates:,} of them with different labels
+Review       open {out}/review.html, then pass its download to `tagmend train` as --corrections"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,13 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    settings = settings_from(args)
-    check_folder(args.out, "audit.json", _WRITES)
-    table = read_labels(args.data, args.split, read_options(args))
-    corrections = read_corrections(args.corrections, table)
-    for warning in table_warnings(table):
-        log.warning(warning)
+    summary = audit(
+        args.data, out=args.out, split=args.split, corrections=args.corrections, **options_from(args)
+    ).summary
 
-    from tagmend_train.audit.job import run_audit  # loads torch, so mistakes above are reported at once
+    from tagmend_train.release.quality import describe_noise
 
-    run_audit(settings, table, corrections, args.out, f"{os.path.abspath(args.data)} {args.split}")
+    show(_SUMMARY.format(out=args.out, described=describe_noise(summary["noise"]), **summary))

@@ -6,7 +6,8 @@ from pathlib import Path
 from tagmend.errors import TagmendError
 from tagmend_train.commands.arguments import add_corrections_argument, add_data_arguments
 from tagmend_train.data.corrections import read_corrections
-from tagmend_train.data.source import read_labels, read_options
+from tagmend_train.data.readers.read_options import ReadOptions, read_flags
+from tagmend_train.data.readers.source import read_labels
 from tagmend_train.data.table import PRESENT
 from tagmend_train.data.write import write_labels
 
@@ -22,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
         raise TagmendError(f"{args.out} exists, and label files are never overwritten. Choose another --out.")
     if args.out.suffix.lower() != ".csv":
         raise TagmendError(f"The copy is a CSV file, so --out must end in .csv, unlike {args.out}.")
-    table = read_labels(args.data, args.split, read_options(args))
+    table = read_labels(args.data, args.split, ReadOptions(**read_flags(args)))
     corrected = read_corrections(args.corrections, table).apply(table)
     write_labels(corrected, args.out)
     changes = corrected.labels[corrected.labels != table.labels]

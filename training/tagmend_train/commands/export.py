@@ -4,13 +4,15 @@ import argparse
 from pathlib import Path
 
 from tagmend_export import check_destination
-from tagmend_train.run_folder import RunFolder
-from tagmend_train.settings import Settings
+from tagmend_train.config.checking import build
+from tagmend_train.config.settings import Settings
+from tagmend_train.engine.run_folder import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="the run folder of `tagmend train`")
     parser.add_argument("--out", metavar="BUNDLE", required=True)
+    parser.add_argument("--images", metavar="DIR", help="where the training photos are, if they have moved")
     parser.add_argument(
         "--target-precision",
         type=float,
@@ -20,12 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    asked = Settings(target_precision=args.target_precision).target_precision
+    asked = build(Settings, {"method": "", "target_precision": args.target_precision}, "The export").target_precision
     check_destination(args.out)
 
-    from tagmend_train.predictor import BestModel
-    from tagmend_train.publish import publish
+    from tagmend_train.engine.best import BestCheckpoint
+    from tagmend_train.release.publish import publish
 
-    best = BestModel.load(RunFolder(args.run))
-    manifest = publish(best, Path(args.out), asked or best.record["settings"]["target_precision"])
+    best = BestCheckpoint.read(RunFolder(args.run))
+    manifest = publish(best, Path(args.out), asked or best.about.settings.target_precision, images=args.images)
     print(f"Exported {args.out} ({', '.join(manifest.variants)})")

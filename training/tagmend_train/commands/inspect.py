@@ -3,11 +3,10 @@
 import argparse
 import json
 from collections.abc import Iterator
-from typing import Any
 
-from tagmend_train.data.layouts.base import WHOLE_SET
-from tagmend_train.data.report import describe
-from tagmend_train.data.source import add_read_arguments, read_labels, read_options, split_names
+from tagmend_train.api import inspect
+from tagmend_train.data.inspection import Inspection
+from tagmend_train.data.readers.read_options import add_read_arguments, read_flags
 
 SHOWN = 10
 
@@ -21,13 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    splits = split_names(args.data)
-    split = args.split or (WHOLE_SET if WHOLE_SET in splits else None)
-    report = describe(read_labels(args.data, split, read_options(args)), args.decode) | {"splits": splits}
+    report = inspect(args.data, split=args.split, decode=args.decode, **read_flags(args))
     print(json.dumps(report, indent=2) if args.json else "\n".join(_lines(report)))
 
 
-def _lines(report: dict[str, Any]) -> Iterator[str]:
+def _lines(report: Inspection) -> Iterator[str]:
     yield from report["understood"]
     if len(report["splits"]) > 1:
         yield f"Splits to choose from with --split: {', '.join(report['splits'])}"

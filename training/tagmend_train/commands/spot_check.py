@@ -18,12 +18,14 @@ from tagmend_train.audit.folder import check_folder
 from tagmend_train.audit.page import PAGE, Question, write_page
 from tagmend_train.audit.spot_check import Stratum, draw_sample, estimate
 from tagmend_train.commands.arguments import add_data_arguments
-from tagmend_train.commands.evaluate import score_photos
+from tagmend_train.data.alignment import align_tags
 from tagmend_train.data.corrections import UNSURE, read_corrections
-from tagmend_train.data.source import default_test_split, read_labels, read_options
+from tagmend_train.data.readers.read_options import ReadOptions, read_flags
+from tagmend_train.data.readers.source import default_test_split, read_labels
 from tagmend_train.data.table import LabelTable
-from tagmend_train.files import write_text
-from tagmend_train.rates import Rates
+from tagmend_train.evidence.rates import Rates
+from tagmend_train.release.evaluation import score_with_bundle
+from tagmend_train.runtime.files import write_text
 
 log = logging.getLogger(__name__)
 
@@ -48,15 +50,15 @@ def run(args: argparse.Namespace) -> None:
     check_folder(args.out, SAMPLE, [PAGE])
     if not args.answers and (args.out / SAMPLE).exists():
         raise TagmendError(f"{args.out} already holds a sample. Add --answers FILE, or choose another --out.")
-    table = read_labels(args.data, args.split or default_test_split(args.data), read_options(args))
+    table = read_labels(args.data, args.split or default_test_split(args.data), ReadOptions(**read_flags(args)))
     tagger = Tagger(args.bundle)
-    table = table.spelled_like(tagger.tags).with_tags(tagger.tags)
+    table = align_tags(table, tagger.tags).table
     (_report if args.answers else _draw)(args, tagger, table)
 
 
 def _draw(args: argparse.Namespace, tagger: Tagger, table: LabelTable) -> None:
     rng = np.random.default_rng(args.seed)
-    table, probs, _ = score_photos(tagger, table.take(np.sort(rng.permutation(len(table))[:_MOST_PHOTOS])))
+    table, probs, _ = score_with_bundle(tagger, table.take(np.sort(rng.permutation(len(table))[:_MOST_PHOTOS])))
     calibration = tagger.manifest.calibration
     rates = Rates(np.array(calibration.get("keep_rate", 0.9)), np.array(calibration.get("add_rate", 0.001)))
     strata = draw_sample(

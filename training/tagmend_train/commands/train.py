@@ -1,18 +1,23 @@
 """Train a tagger on noisy labels and export it."""
 
 import argparse
-from pathlib import Path
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
+from tagmend_train.api import train
 from tagmend_train.commands.arguments import (
     add_corrections_argument,
     add_data_arguments,
     add_setting_arguments,
-    settings_from,
+    options_from,
+    show,
 )
-from tagmend_train.data.corrections import read_corrections
-from tagmend_train.data.source import default_test_split, read_labels, read_options, split_names
-from tagmend_train.data.table import LabelTable
-from tagmend_train.settings import recipe_names
+from tagmend_train.config.settings import recipe_names
+from tagmend_train.methods import DEFAULT_METHOD, METHODS
+
+if TYPE_CHECKING:
+    from tagmend_train.release.finish import TrainedRun
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--test", metavar="DATA", help="labels to score the finished model on; they never steer training")
     add("--test-split", metavar="S", help="the split to score on (default: the data set's own test split, if any)")
     add("--recipe", metavar="NAME|FILE", help=f"a YAML file of settings, or one of: {', '.join(recipe_names())}")
-    add("--method", help="mend (default), mllsc, rfhnn, bce, focal, asl, hill, splc, mpvae, chnn or mlgcn")
+    add("--method", help=f"one of {', '.join(METHODS)} (default: {DEFAULT_METHOD})")
     add("--tune", choices=["head", "full"], help="head (default) trains on cached features; full trains end to end")
     add(
         "--target-precision", type=float, metavar="P", help="set thresholds for this precision, such as 0.9, not for F1"
@@ -34,24 +39,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tagmend_export import check_destination
-
-    settings = settings_from(args)
-    if args.out:
-        check_destination(args.out)
-    table = read_labels(args.data, args.split, read_options(args))
-    corrections, test = read_corrections(args.corrections, table), _read_test(args)
-
-    from tagmend_train.job import Job  # loads torch, so mistakes above are reported at once
-
-    Job(settings, table, test, args.data, corrections, args.run, args.resume, args.out and Path(args.out)).execute()
+    named = ("out", "split", "test", "test_split", "corrections", "recipe", "run", "resume")
+    trained = train(args.data, **{name: getattr(args, name) for name in named}, **options_from(args))
+    show("\n".join(_lines(trained)))
 
 
-def _read_test(args: argparse.Namespace) -> LabelTable | None:
-    data = args.test or args.data
-    split = args.test_split
-    if split is None and (args.test or args.split is None) and split_names(data):
-        split = default_test_split(data)
-    if args.test is None and split is None:
-        return None
-    return read_labels(data, split, read_options(args))
+def _lines(trained: "TrainedRun") -> Iterator[str]:
+    from tagmend_train.release.quality import describe_noise
+
+    summary = trained.summary
+    yield "Best epoch   {epoch} of {epochs}, hold-out mAP {holdout_mAP:.1f} on noisy labels".format(**summary)
+    yield "Label noise  " + describe_noise(summary["noise"])
+    clean = summary["holdout"]["clean"]
+    yield "Estimated    precision {OP:.1f}, recall {OR:.1f}, F1 {OF1:.1f} against the true tags".format(**clean)
+    if test := summary.get("test"):
+        yield "Test         mAP {mAP:.2f}, CF1 {CF1:.2f}, OF1 {OF1:.2f} on {images:,} images".format(**test)
+    yield f"Report       {trained.report}"
+    yield f"Bundle       {trained.bundle} ({', '.join(trained.variants)})"
+    yield f"Serve it     tagmend serve {shlex.quote(str(trained.bundle))}"

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from tagmend.errors import TagmendError
 from tagmend_train.data.health import some_of
-from tagmend_train.data.options import ReadOptions
+from tagmend_train.data.readers.read_options import ReadOptions
+from tagmend_train.data.readers.tables.frames import Source, path_of
+from tagmend_train.data.readers.tables.read import COMMENTS, TOTALS
+from tagmend_train.data.readers.tables.rows import Row, read_rows
+from tagmend_train.data.readers.tables.verdicts import parse_verdict
 from tagmend_train.data.table import ABSENT, PRESENT, UNKNOWN, LabelTable, tag_key, tidy_tag
-from tagmend_train.data.tables.read import COMMENTS, TOTALS
-from tagmend_train.data.tables.rows import Row, read_rows
-from tagmend_train.data.tables.verdicts import parse_verdict
 
 log = logging.getLogger(__name__)
 
@@ -50,20 +51,21 @@ class Corrections:
         return {(table.names[row], table.tags[column]): label for (row, column), label in self.labels.items()}
 
 
-def read_corrections(files: Iterable[str | Path], table: LabelTable) -> Corrections:
+def read_corrections(files: Source | Sequence[Source], table: LabelTable) -> Corrections:
     """Where several files decide one pair, the last wins."""
     labels: dict[tuple[int, int], int] = {}
-    for file in files:
-        labels |= _read_file(Path(file), table)
+    for file in files if isinstance(files, Sequence) and not isinstance(files, str) else [files]:
+        labels |= _read_file(file, table)
     return Corrections(labels)
 
 
-def _read_file(path: Path, table: LabelTable) -> dict[tuple[int, int], int]:
+def _read_file(source: Source, table: LabelTable) -> dict[tuple[int, int], int]:
+    path = path_of(source)
     row_of = _lookup(table.names, map(_loose_name, table.names), table.paths)
     column_of = _lookup(table.tags, map(tag_key, table.tags))
     labels: dict[tuple[int, int], int] = {}
     strangers = []
-    for line, image, tag, label in _decisions(path):
+    for line, image, tag, label in _decisions(source):
         row = row_of.get(image, row_of.get(_loose_name(image), row_of.get(os.path.abspath(path.parent / image))))
         column = column_of.get(tidy_tag(tag), column_of.get(tag_key(tag)))
         if row is None:
@@ -84,8 +86,9 @@ def _read_file(path: Path, table: LabelTable) -> dict[tuple[int, int], int]:
     return labels
 
 
-def _decisions(path: Path) -> Iterator[tuple[int, str, str, int]]:
-    rows, _ = read_rows(path, ReadOptions())
+def _decisions(source: Source) -> Iterator[tuple[int, str, str, int]]:
+    path = path_of(source)
+    rows, _ = read_rows(source, ReadOptions())
     header = _header(path, rows)
     for line, cells in rows:
         texts = [str(cell).strip() for cell in cells]

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from tagmend.errors import TagmendError
-from tagmend_train.data.options import ReadOptions
+from tagmend_train.data.readers.read_options import ReadOptions
+from tagmend_train.data.readers.tables.read import read_table
 from tagmend_train.data.table import ABSENT, PRESENT, UNKNOWN, LabelTable
-from tagmend_train.data.tables.read import read_table
-from tagmend_train.files import write_table
+from tagmend_train.runtime.files import write_table
 
 _VERDICTS = {PRESENT: "1", ABSENT: "0", UNKNOWN: ""}
 

@@ -19,8 +19,8 @@ import numpy as np
 
 from tagmend import cli
 from tagmend.errors import TagmendError
-from tagmend_train.data.noise import Noise
-from tagmend_train.data.source import read_labels
+from tagmend_train.data.corruption import Corruption
+from tagmend_train.data.readers.source import read_labels
 from tagmend_train.data.table import PRESENT
 from tagmend_train.data.write import write_labels
 from tagmend_train.demo.scenes import write_scenes
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
     _say(f"Generating {_TRAINING_SCENES + _TEST_SCENES:,} scenes in {out}. They are drawings, not photos.")
     clean, test = write_scenes(out, "train", _TRAINING_SCENES, 0), write_scenes(out, "test", _TEST_SCENES, 1)
     table, noisy = read_labels(str(clean)), out / "noisy.csv"
-    write_labels(replace(table, labels=Noise.parse(_NOISE).apply(table.labels, 0)), noisy)
+    write_labels(replace(table, labels=Corruption.parse(_NOISE).apply(table.labels, 0)), noisy)
     _say(f"In {noisy}, 30% of the tags are swapped for wrong ones. Nothing below is told so.")
     _tagmend("train", noisy, "--test", test, "--image-size", _IMAGE_SIZE, "--run", out / "run", "--out", out / "model")
     _tagmend("audit", noisy, "--image-size", _IMAGE_SIZE, "--out", out / "audit")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from tagmend_train.files import write_table
+from tagmend_train.runtime.files import write_table
 
 Colour = tuple[int, ...]
 

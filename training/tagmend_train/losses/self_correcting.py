@@ -16,8 +16,8 @@ _MOST_ADDED_PER_POSITIVE = 0.5
 class MLLSC(nn.Module):
     """Trains a given positive under `tau` as a negative, and a given negative from `tau_prime` up as a positive.
 
-    Call `next_epoch()` after every epoch: it ends the warm-up and, if `adaptive`, sets each tag's thresholds
-    from that epoch's scores. `adaptive=False` is the printed loss, under which weak tags die.
+    Call `next_epoch()` after every epoch, on every rank: it ends the warm-up and, if `adaptive`, sets each tag's
+    thresholds from that epoch's scores. `adaptive=False` is the printed loss, under which weak tags die.
     """
 
     epoch: Tensor
@@ -58,16 +58,21 @@ class MLLSC(nn.Module):
 
     def next_epoch(self) -> None:
         self.epoch += 1
+        self.share_counts()
         if self.adaptive and self.counts.any():
             self.thresholds = self._adapted_thresholds()
             self.counts.zero_()
+
+    def share_counts(self) -> None:
+        """Gives every rank the ranks' mean counts. Only their ratios matter, so this may be done at any time."""
+        if self.adaptive and torch.distributed.is_available() and torch.distributed.is_initialized():
+            torch.distributed.all_reduce(self.counts)
+            self.counts /= torch.distributed.get_world_size()
 
     def _count(self, logits: Tensor, observed: Tensor) -> None:
         bins = ((logits.nan_to_num() / _LOGIT_RANGE + 1) * (_BINS / 2)).clamp(0, _BINS - 1).long()
         sides = torch.stack([observed.T == 0, observed.T == 1]).float()
         counts = sides.new_zeros(2, logits.shape[1], _BINS).scatter_add_(2, bins.T.expand(2, -1, -1), sides)
-        if torch.distributed.is_available() and torch.distributed.is_initialized():
-            torch.distributed.all_reduce(counts)
         self.counts = self.counts.to(counts.device) + counts
 
     def _adapted_thresholds(self) -> Tensor:

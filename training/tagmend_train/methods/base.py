@@ -9,17 +9,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from tagmend_train.feeds import Feed, Rows
+from tagmend_train.config.checking import Checked
+from tagmend_train.evidence.rates import Rates
+from tagmend_train.features.feeds import Feed, Rows
+from tagmend_train.features.photo_set import PhotoSet
 from tagmend_train.heads import Head
-from tagmend_train.photos import Photos
-from tagmend_train.rates import Rates
 
 _SAMPLE_PHOTOS, _SAMPLE_PATCHES = 1024, 16
 
 
 @dataclass(frozen=True)
 class Problem:
-    photos: Photos
+    photos: PhotoSet
     groups: NDArray[np.int64]  # the user's groups, joined with exact duplicates
     train_rows: Rows
     holdout_rows: Rows
@@ -97,8 +98,7 @@ class Stage:
     predict: Callable[[Tensor], Tensor] | None = None  # for a stage whose model is not the head: it is never exported
 
 
-@dataclass(frozen=True)
-class NoOptions:
+class NoOptions(Checked):
     pass
 
 
@@ -108,6 +108,7 @@ class Method(nn.Module):
     Options: ClassVar[type[Any]] = NoOptions
     EPOCHS: ClassVar[dict[str, int]] = {"head": 8, "full": 10}
     ALWAYS_NEEDS_CACHE: ClassVar[bool] = False
+    VERSION: ClassVar[int] = 1  # raise it when the stages or the state change: an older run then starts again
 
     head: Head
 
@@ -118,7 +119,10 @@ class Method(nn.Module):
     def stages(self, epochs: int) -> list[Stage]:
         raise NotImplementedError
 
-    def rates(self) -> dict[str, Rates]:
+    def synchronise(self) -> None:
+        """Called on every rank before each checkpoint, for state that the ranks gather apart."""
+
+    def known_rates(self) -> dict[str, Rates]:
         """The noise `rates` and `holdout_rates`, if the method knows them better than the hold-out can tell."""
         return {}
 

@@ -1,20 +1,21 @@
 """Classifiers generated from tag vectors over a graph of the tags: CHNN, ML-GCN, and that part of RFHNN."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, normalize
 from torch.nn.utils import parametrize
 
+from tagmend_train.config.checking import Checked
+from tagmend_train.config.settings import WordOrPath
 from tagmend_train.heads import MaxPoolHead, PatchHead
 from tagmend_train.losses import BCE
 from tagmend_train.methods.base import Batch, Method, Problem, Stage, Trained
 from tagmend_train.methods.itemsets import Rule, mine_rules
 from tagmend_train.methods.tag_vectors import tag_vectors
-from tagmend_train.options import require
 
 _HIDDEN = 1024
 _MOST_ROWS_MINED = 100_000
@@ -73,19 +74,14 @@ def pairwise_operator(present: Tensor) -> Tensor:
     return adjacency / (degrees[:, None] * degrees).sqrt()
 
 
-@dataclass(frozen=True)
-class HypergraphOptions:
-    vectors: str = "hub"
-    min_support: float = 0.003
-    min_lift: float = 2.0
-
-    def __post_init__(self) -> None:
-        require(self, 0, 1, "min_support")
-        require(self, 0, 1e9, "min_lift")
+class HypergraphOptions(Checked):
+    vectors: WordOrPath = "hub"
+    min_support: float = Field(0.003, ge=0, le=1)
+    min_lift: float = Field(2.0, ge=0)
 
 
 class CHNN(Method):
-    Options = HypergraphOptions
+    Options: ClassVar[type[Any]] = HypergraphOptions
     head: PatchHead
 
     def __init__(self, problem: Problem, options: Any) -> None:
@@ -123,9 +119,8 @@ class CHNN(Method):
         return {"rules.csv": [["if", "then", "support", "confidence", "lift"], *rows]}
 
 
-@dataclass(frozen=True)
-class MLGCNOptions:
-    vectors: str = "hub"
+class MLGCNOptions(Checked):
+    vectors: WordOrPath = "hub"
     pooling: Literal["max", "patch"] = "max"
 
 

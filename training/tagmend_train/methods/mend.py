@@ -1,35 +1,31 @@
 """`mend`: estimate the noise out of fold, then train on the probability that each tag is truly present."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from tagmend_train.feeds import Feed
+from tagmend_train.evidence.rates import Rates
+from tagmend_train.features.feeds import Feed
 from tagmend_train.heads import PatchHead
 from tagmend_train.losses.base import reduce_known
 from tagmend_train.methods.base import Batch, Method, Problem, Stage, Trained, split_epochs
 from tagmend_train.methods.survey import Survey, SurveyOptions
-from tagmend_train.options import require
-from tagmend_train.rates import Rates
 
 _ROWS_AT_ONCE = 50_000
 _STAGE_SHARES = (4, 6, 8)
 
 
-@dataclass(frozen=True)
 class MendOptions(SurveyOptions):
-    hidden: int = 256
-    margin: float = 1.0  # keeps easy pairs teaching for longer; calibration takes its offset out again
+    hidden: int = Field(256, ge=0, le=8192)
+    margin: float = Field(
+        1.0, ge=0, le=10
+    )  # keeps easy pairs teaching for longer; calibration takes its offset out again
     relabel: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self, 0, 8192, "hidden")
-        require(self, 0, 10, "margin")
 
 
 class Mend(Method):
@@ -42,7 +38,7 @@ class Mend(Method):
     def __init__(self, problem: Problem, options: MendOptions) -> None:
         super().__init__(problem, options)
         sample = problem.sample_tokens()
-        self.survey = Survey(problem, sample, options.folds)
+        self.survey = Survey(problem, options)
         self.head = PatchHead(problem.width, len(problem.tags), options.hidden).start_from(sample, problem.tag_rates())
         self.register_buffer("targets", torch.from_numpy(problem.photos.table.labels == 1).half())
         self.register_buffer("holdout_rates", torch.zeros(2, len(problem.tags)))
@@ -52,7 +48,7 @@ class Mend(Method):
         survey, head, *end_to_end = split_epochs(epochs, shares)
         relabel = self.relabel if survey else lambda _: None
         return [
-            self.survey.stage(survey),
+            *self.survey.stages(survey),
             Stage("head", head, self.loss, [Trained(self.head, decay=0.5)], cached=True, before=relabel),
             Stage(
                 "end to end", sum(end_to_end), self.loss, [Trained(self.head, lr=0.1, decay=0.5)], keeps_statistics=True
@@ -71,7 +67,7 @@ class Mend(Method):
         logits = self.head(batch.tokens) - self.options.margin * (2 * targets - 1)
         return reduce_known(binary_cross_entropy_with_logits(logits, targets, reduction="none"), batch.observed)
 
-    def rates(self) -> dict[str, Rates]:
+    def known_rates(self) -> dict[str, Rates]:
         if not self.holdout_rates.any():
             return {}
         overall, (keep, add) = self.survey.noise_model().rates, self.holdout_rates.cpu()

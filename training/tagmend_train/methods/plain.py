@@ -1,24 +1,20 @@
 """Methods that are a loss on the patch head."""
 
-from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from tagmend_train import losses
+from tagmend_train.config.checking import Checked
 from tagmend_train.heads import PatchHead
 from tagmend_train.losses.base import TwoSidedLoss
 from tagmend_train.methods.base import Batch, Method, Problem, Stage, Trained
-from tagmend_train.options import require
 
 
-@dataclass(frozen=True)
-class HeadOptions:
-    hidden: int = 0
-
-    def __post_init__(self) -> None:
-        require(self, 0, 8192, "hidden")
+class HeadOptions(Checked):
+    hidden: int = Field(0, ge=0, le=8192)
 
 
 class PlainMethod(Method):
@@ -28,7 +24,7 @@ class PlainMethod(Method):
     def __init__(self, problem: Problem, options: Any) -> None:
         super().__init__(problem, options)
         self.head = PatchHead(problem.width, len(problem.tags), options.hidden)
-        self.loss = self.build_loss({name: value for name, value in asdict(options).items() if name != "hidden"})
+        self.loss = self.build_loss({name: value for name, value in options if name != "hidden"})
         # Each loss has its own scale. Started on another, the head would spend its weights on the offset.
         best_logits, ends = getattr(self.loss, "base", self.loss).best_logits, torch.tensor([0.01, 0.5])
         self.head.start_from(problem.sample_tokens(), best_logits(problem.tag_rates()).sigmoid())
@@ -47,58 +43,36 @@ class BCE(PlainMethod):
     Loss = losses.BCE
 
 
-@dataclass(frozen=True)
 class FocalOptions(HeadOptions):
-    gamma: float = 2.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self, 0, 10, "gamma")
+    gamma: float = Field(2.0, ge=0, le=10)
 
 
 class Focal(PlainMethod):
     Options, Loss = FocalOptions, losses.Focal
 
 
-@dataclass(frozen=True)
 class ASLOptions(HeadOptions):
-    gamma_positive: float = 0.0
-    gamma_negative: float = 4.0
-    shift: float = 0.05
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self, 0, 10, "gamma_positive", "gamma_negative")
-        require(self, 0, 0.5, "shift")
+    gamma_positive: float = Field(0.0, ge=0, le=10)
+    gamma_negative: float = Field(4.0, ge=0, le=10)
+    shift: float = Field(0.05, ge=0, le=0.5)
 
 
 class ASL(PlainMethod):
     Options, Loss = ASLOptions, losses.ASL
 
 
-@dataclass(frozen=True)
 class MarginOptions(FocalOptions):
-    margin: float = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self, 0, 10, "margin")
+    margin: float = Field(1.0, ge=0, le=10)
 
 
 class Hill(PlainMethod):
     Options, Loss = MarginOptions, losses.Hill
 
 
-@dataclass(frozen=True)
 class SPLCOptions(MarginOptions):
     base: Literal["bce", "focal", "asl", "margin_focal"] = "margin_focal"
-    tau_prime: float = 0.6
-    warmup_epochs: int = 1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self, 0, 1, "tau_prime")
-        require(self, 0, 1e6, "warmup_epochs")
+    tau_prime: float = Field(0.6, ge=0, le=1)
+    warmup_epochs: int = Field(1, ge=0)
 
 
 class SPLC(PlainMethod):
@@ -121,16 +95,14 @@ class SPLC(PlainMethod):
 
         return [Stage("train", epochs, loss, [Trained(self)], after_epoch=lambda _: self.loss.next_epoch())]
 
+    def synchronise(self) -> None:
+        self.loss.share_counts()
 
-@dataclass(frozen=True)
+
 class MLLSCOptions(SPLCOptions):
-    tau: float = 0.55
-    warmup_epochs: int = 2
+    tau: float = Field(0.55, ge=0, le=1)
+    warmup_epochs: int = Field(2, ge=0)
     adaptive: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self, 0, 1, "tau")
 
 
 class MLLSC(SPLC):

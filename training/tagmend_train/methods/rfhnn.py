@@ -1,35 +1,29 @@
 """RFHNN: hypergraphs over features, tags and label rows, and a learned noise transition."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
-from tagmend_train.feeds import Feed
+from tagmend_train.evidence.noise_model import fit_noise_model, link
+from tagmend_train.features.feeds import Feed
 from tagmend_train.heads import NeighbourHead, PatchHead
 from tagmend_train.losses import BCE
 from tagmend_train.methods.base import Batch, Problem, Stage, Trained, split_epochs
 from tagmend_train.methods.label_graph import CHNN, HypergraphOptions, trained_parts
 from tagmend_train.methods.transition import Transition
-from tagmend_train.noise_model import fit_noise_model, link
-from tagmend_train.options import require
 
 _LABEL_SPACE_WEIGHT = 0.1
 
 
-@dataclass(frozen=True)
 class RFHNNOptions(HypergraphOptions):
     feature_hypergraph: bool = True
     label_hypergraph: bool = True
     label_space: bool = True
     transition: bool = True
-    bank_size: int = 4096
-    hyperedge_size: int = 10
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self, 2, 1e6, "bank_size", "hyperedge_size")
+    bank_size: int = Field(4096, ge=2, le=1_000_000)
+    hyperedge_size: int = Field(10, ge=2, le=1_000_000)
 
 
 class RFHNN(CHNN):

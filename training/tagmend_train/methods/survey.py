@@ -1,30 +1,25 @@
 """Out-of-fold scores and noise rates for every training image, from several heads trained in one pass."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
+from tagmend_train.config.checking import Checked
 from tagmend_train.data.splits import assign_folds
-from tagmend_train.feeds import Feed, Rows
+from tagmend_train.evidence.mixups import SOURCES
+from tagmend_train.evidence.noise_model import NoiseModel, fit_noise_model, realised_rates
+from tagmend_train.evidence.rates import Rates
+from tagmend_train.features.feeds import Feed, Rows
 from tagmend_train.heads import PatchHead
 from tagmend_train.losses.base import reduce_known
-from tagmend_train.methods.base import Batch, Problem, Stage, Trained
-from tagmend_train.mixups import SOURCES
-from tagmend_train.noise_model import NoiseModel, fit_noise_model, realised_rates
-from tagmend_train.options import require
-from tagmend_train.rates import Rates
+from tagmend_train.methods.base import Batch, Method, Problem, Stage, Trained
 
 _MOST_ROWS_FITTED = 20_000
 
 
-@dataclass(frozen=True)
-class SurveyOptions:
-    folds: int = 4
-
-    def __post_init__(self) -> None:
-        require(self, 2, 20, "folds")
+class SurveyOptions(Checked):
+    folds: int = Field(4, ge=2, le=20)
 
 
 class StoredRates(nn.Module):
@@ -40,26 +35,28 @@ class StoredRates(nn.Module):
         return Rates(**{name: value.to(device) for name, value in self.named_buffers()})
 
 
-class Survey(nn.Module):
+class Survey(Method):
     """One head per fold, each blind to its own fold. After every epoch the noise model is fitted to their
     out-of-fold scores, and the next epoch's likelihood allows for that noise."""
 
     fold_of: Tensor
     calibration: Tensor  # [2, tags]: scale and bias
 
-    def __init__(self, problem: Problem, sample_tokens: Tensor, folds: int) -> None:
-        super().__init__()
-        self.problem, self.folds = problem, folds
+    def __init__(self, problem: Problem, options: SurveyOptions) -> None:
+        super().__init__(problem, options)
+        self.folds = folds = options.folds
         tags, rows = len(problem.tags), problem.train_rows
         fold_of = np.zeros(len(problem.photos), dtype=np.int64)
         fold_of[rows] = assign_folds(problem.photos.uncorrected[rows], folds, problem.seed, problem.groups[rows])
         self.register_buffer("fold_of", torch.from_numpy(fold_of))
         self.register_buffer("calibration", torch.zeros(2, tags))
         self.rates = StoredRates(tags)
-        self.heads = PatchHead(problem.width, folds * tags).start_from(sample_tokens, problem.tag_rates().repeat(folds))
+        self.heads = PatchHead(problem.width, folds * tags).start_from(
+            problem.sample_tokens(), problem.tag_rates().repeat(folds)
+        )
 
-    def stage(self, epochs: int) -> Stage:
-        return Stage(
+    def stages(self, epochs: int) -> list[Stage]:
+        stage = Stage(
             "survey",
             epochs,
             self.loss,
@@ -69,6 +66,7 @@ class Survey(nn.Module):
             after_epoch=self.estimate,
             predict=lambda tokens: self.all_logits(tokens).mean(1),
         )
+        return [stage]
 
     def all_logits(self, tokens: Tensor) -> Tensor:
         return self.heads(tokens).unflatten(1, (self.folds, -1))

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+from tagmend_train.evidence.rates import Rates
 from tagmend_train.losses.base import reduce_known
-from tagmend_train.rates import Rates
 
 
 class Transition(nn.Module):

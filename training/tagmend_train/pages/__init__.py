@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tagmend_train.files import write_text
+from tagmend_train.runtime.files import write_text
 
 
 def render_page(template: str, path: Path, **values: Any) -> None:

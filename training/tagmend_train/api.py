@@ -1,0 +1,176 @@
+"""`inspect`, `train`, `audit` and `evaluate` as functions. They return data and print nothing.
+
+`data` is a path or a data set's name, as on the command line, or a pandas or Arrow table. `options` are the commands'
+other flags and settings, with underscores: `images="photos/"`, `method="asl"`, `epochs=3`.
+
+torch is loaded only once the labels and settings have been read, so that a mistake in them is reported at once.
+"""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tagmend.errors import TagmendError
+from tagmend_export import check_destination
+from tagmend_train.audit.folder import check_audit_folder
+from tagmend_train.config.checking import build
+from tagmend_train.config.settings import resolve_settings
+from tagmend_train.data.corrections import read_corrections
+from tagmend_train.data.health import table_warnings
+from tagmend_train.data.inspection import Inspection, describe
+from tagmend_train.data.readers.layouts.base import WHOLE_SET
+from tagmend_train.data.readers.read_options import ReadOptions
+from tagmend_train.data.readers.source import Data, default_test_split, name_of, read_labels, split_names
+from tagmend_train.data.readers.tables.frames import Source
+from tagmend_train.data.table import LabelTable
+from tagmend_train.engine.run_folder import RunFolder
+from tagmend_train.methods import DEFAULT_METHOD
+from tagmend_train.runtime.progress import collected_warnings
+
+if TYPE_CHECKING:
+    from tagmend_train.audit.findings import Findings
+    from tagmend_train.engine.loop import Observer
+    from tagmend_train.release.finish import TrainedRun
+
+log = logging.getLogger(__name__)
+
+Location = str | os.PathLike[str]
+
+
+def inspect(data: Data, *, split: str | None = None, decode: bool = False, **options: Any) -> Inspection:
+    """How the labels are understood, the counts per tag, and what looks wrong. `decode` also opens every photo."""
+    reading = _read_options(options)
+    with collected_warnings() as warnings:
+        splits = split_names(data)
+        table = read_labels(data, split or (WHOLE_SET if WHOLE_SET in splits else None), reading)
+    inspection = describe(table, splits, decode)
+    inspection["warnings"][:0] = warnings
+    return inspection
+
+
+def train(
+    data: Data,
+    *,
+    out: Location | None = None,
+    split: str | None = None,
+    test: Data | None = None,
+    test_split: str | None = None,
+    corrections: Source | Sequence[Source] = (),
+    recipe: Location | None = None,
+    run: Location | None = None,
+    resume: bool = False,
+    export: bool = True,
+    on_epoch: "Observer | None" = None,
+    **options: Any,
+) -> "TrainedRun":
+    """Trains a tagger in the folder `run`, and exports it to `out` unless `export` is false.
+
+    `on_epoch` is called after each epoch with its record, the head and the problem.
+    """
+    reading, overrides = _split_options(options)
+    settings = resolve_settings(recipe, overrides, DEFAULT_METHOD)
+    if export:
+        _check_bundle_folder(out, run)
+    with collected_warnings() as warnings:
+        table = _read_training_labels(data, split, reading)
+        answers = read_corrections(corrections, table)
+        test_table = _read_test_labels(data, split, test, test_split, reading)
+
+        from tagmend_train.engine.fit import check_settings, fit
+        from tagmend_train.features.photo_set import observe
+        from tagmend_train.release.finish import finish
+        from tagmend_train.release.scoring import TestSet
+
+        check_settings(settings)
+        photos = observe(table, settings, answers)
+        test_set = None if test_table is None else TestSet.beside(photos, test_table)
+        with fit(settings, photos, run, resume, on_epoch, name_of(data)) as fitted:
+            result = finish(fitted, settings, test_set, Path(out or fitted.run.bundle) if export else None)
+    return replace(result, warnings=warnings)
+
+
+def audit(
+    data: Data,
+    *,
+    out: Location | None = None,
+    split: str | None = None,
+    corrections: Source | Sequence[Source] = (),
+    **options: Any,
+) -> "Findings":
+    """Finds the labels that are probably wrong. With `out`, it also writes the tables and the review page there."""
+    reading, overrides = _split_options(options)
+    settings = resolve_settings(None, overrides, DEFAULT_METHOD)
+    folder = Path(out) if out else None
+    if folder:
+        check_audit_folder(folder)
+    with collected_warnings() as warnings:
+        table = _read_training_labels(data, split, reading)
+        answers = read_corrections(corrections, table)
+
+        from tagmend_train.audit.findings import run_audit
+
+        findings = run_audit(settings, table, answers, folder, f"{os.path.abspath(name_of(data))} {split}")
+    return replace(findings, warnings=warnings)
+
+
+def evaluate(
+    bundle: Location,
+    data: Data,
+    *,
+    split: str | None = None,
+    corrections: Source | Sequence[Source] = (),
+    precision: str = "auto",
+    **options: Any,
+) -> dict[str, Any]:
+    """A bundle's metrics on labelled photos, in percent, as `tagmend evaluate --json` gives them."""
+    from tagmend.tagger import Tagger
+    from tagmend_train.release.evaluation import evaluate_bundle
+
+    reading = _read_options(options)
+    with collected_warnings() as warnings:
+        tagger = Tagger(bundle, precision)
+        table = read_labels(data, split or default_test_split(data), reading)
+        for note in table.notes:
+            log.info("%s", note)
+        for caution in table.cautions:
+            log.warning("%s", caution)
+        metrics = evaluate_bundle(tagger, read_corrections(corrections, table).apply(table))
+    return metrics | {"warnings": warnings}
+
+
+def _read_options(options: dict[str, Any]) -> ReadOptions:
+    return build(ReadOptions, options, "Reading labels")
+
+
+def _split_options(options: dict[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
+    """Those that say how to read the labels, and the settings."""
+    reading = {field.name: options[field.name] for field in fields(ReadOptions) if field.name in options}
+    return _read_options(reading), {name: value for name, value in options.items() if name not in reading}
+
+
+def _check_bundle_folder(out: Location | None, run: Location | None) -> None:
+    runs = Path(run) if run else RunFolder.HOME
+    if out and runs.resolve().is_relative_to(Path(out).resolve()):
+        raise TagmendError(f"The bundle {out} would hold the run folder {runs}. Choose another --out or --run.")
+    if out or run:
+        check_destination(out or RunFolder(runs).bundle)
+
+
+def _read_training_labels(data: Data, split: str | None, reading: ReadOptions) -> LabelTable:
+    table = read_labels(data, split, reading)
+    for warning in table_warnings(table):
+        log.warning("%s", warning)
+    return table
+
+
+def _read_test_labels(
+    data: Data, split: str | None, test: Data | None, test_split: str | None, reading: ReadOptions
+) -> LabelTable | None:
+    """Those named, or else the test split that goes with the data's default training split."""
+    if test is not None:
+        return read_labels(test, test_split or default_test_split(test), reading)
+    test_split = test_split or (default_test_split(data) if split is None else None)
+    return read_labels(data, test_split, reading) if test_split else None

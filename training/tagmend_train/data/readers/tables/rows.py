@@ -1,0 +1,222 @@
+"""Each table format as one stream of numbered rows of text, so that `007` and `NA` stay what they are."""
+
+import csv
+import io
+import json
+import re
+import sys
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tagmend.errors import TagmendError
+from tagmend.spreadsheet import unescape_cell
+from tagmend_train.data.health import some_of
+from tagmend_train.data.readers.limits import check_file_size, check_table_size
+from tagmend_train.data.readers.locate import has_image_suffix
+from tagmend_train.data.readers.read_options import ReadOptions
+from tagmend_train.data.readers.tables.frames import Source, column_batches, is_file, path_of
+from tagmend_train.data.readers.text import read_text
+
+Cell = str | tuple[str, ...]  # a tuple is a real list, which JSON Lines and Parquet can hold
+Row = tuple[int, Sequence[Cell]]  # with its line number
+
+DELIMITERS = ",;\t|"
+SAMPLE_ROWS = 1000
+LONGEST_CELL = 2**24
+
+
+def read_rows(source: Source, options: ReadOptions) -> tuple[Iterator[Row], str | None]:
+    """The rows that hold anything, and the delimiter if the format has one."""
+    path, delimiter = path_of(source), None
+    match path.suffix.lower():
+        case _ if not is_file(source):
+            rows = _column_rows(*column_batches(source))
+        case ".xlsx" | ".xlsm":
+            rows = _workbook_rows(path, options.sheet)
+        case ".parquet" | ".pq":
+            rows = _parquet_rows(path)
+        case ".jsonl" | ".ndjson":
+            rows = _json_rows(path, read_text(path, options.encoding))
+        case ".xls" | ".ods" | ".numbers" | ".zip" | ".gz" | ".tar":
+            raise TagmendError(f"{path}: {path.suffix} files are not read. Unpack it, or save it as xlsx or CSV.")
+        case _:
+            text = read_text(path, options.encoding)
+            delimiter = _delimiter(text)
+            rows = _delimited_rows(path, text.encode(), delimiter)
+            if "'" in text:  # tagmend's own files put one before a cell that a spreadsheet would run
+                rows = ((line, [unescape_cell(str(cell)) for cell in cells]) for line, cells in rows)
+    return (row for row in rows if any(map(is_filled, row[1]))), delimiter
+
+
+def is_filled(cell: Cell) -> bool:
+    return bool(cell.strip() if isinstance(cell, str) else cell)
+
+
+def is_file_name(cell: Cell) -> bool:
+    return isinstance(cell, str) and has_image_suffix(cell.strip())
+
+
+def _delimiter(text: str) -> str:
+    """The one that divides the most rows. csv.Sniffer would pick the `;` between tags."""
+    head = text[: 2**18]
+    if declared := re.match(r'"?sep=(.)', head):
+        return declared[1]
+
+    def support(delimiter: str) -> tuple[int, int, int]:
+        parsed = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
+        rows = [row for row in islice(parsed, SAMPLE_ROWS) if any(map(is_filled, row))]
+        divided = [row for row in rows if len(row) > 1]
+        # The right delimiter ends an image's name; a wrong one leaves it glued to the next cell.
+        named = sum(any(map(is_file_name, row)) for row in divided)
+        commonest_width = max(Counter(map(len, divided)).values(), default=0)
+        return named, len(divided), commonest_width
+
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+    return max(DELIMITERS, key=support)
+
+
+def _delimited_rows(path: Path, utf8: bytes, delimiter: str) -> Iterator[Row]:
+    lines = io.TextIOWrapper(io.BytesIO(utf8), encoding="utf-8", newline="")  # StringIO takes four bytes a letter
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if reader.line_num > line:
+                _check_quotes(path, line, cells, delimiter)
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise TagmendError(f"{path}, line {line}: {error}. Look for a quote that is never closed.") from error
+
+
+def _check_quotes(path: Path, line: int, cells: list[str], delimiter: str) -> None:
+    """A cell may span lines, but one that holds further rows has swallowed them."""
+    swallowed_row = re.compile(rf"[\r\n][^\s{delimiter}]*(\d|\.\w{{3,4}}) *[{delimiter}]")
+    if any(map(swallowed_row.search, cells)):
+        raise TagmendError(f"{path}, line {line}: a quote opens here and runs over the next rows. Close or remove it.")
+
+
+def _as_cell(value: Any) -> Cell:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
+        return tuple([sys.intern(item if type(item) is str else str(_as_cell(item))) for item in value])
+    if value is None or value != value:  # NaN
+        return ""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _json_rows(path: Path, text: str) -> Iterator[Row]:
+    decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
+    keys: dict[str, int] = {}
+    rows = []
+    for line, content in enumerate(io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8"), start=1):
+        if content.isspace():
+            continue
+        try:
+            record = decode(content).items()
+        except (json.JSONDecodeError, AttributeError, RecursionError) as error:
+            raise TagmendError(
+                f'{path}, line {line}: not one JSON object. Write each as {{"image": "a.jpg", "labels": ["dog"]}}.'
+            ) from error
+        cells: list[Cell] = [""] * len(keys)
+        for key, value in _flattened(record):
+            if key not in keys:
+                keys[key] = len(keys)
+                cells.append("")
+                check_table_size(path, 0, len(keys) - 1)
+            cells[keys[key]] = _as_cell(value)
+        rows.append((line, tuple(cells)))
+    yield 0, list(keys)
+    yield from rows
+
+
+def _flattened(record: Any) -> Iterator[tuple[str, Any]]:
+    """`{"labels": {"dog": 1}}` is a column per tag. Other objects stay one cell."""
+    for key, value in record:
+        if isinstance(value, dict) and key.lower() in ("labels", "tags"):
+            yield from value.items()
+        elif isinstance(value, list):
+            yield key, [_name_of(item) for item in value]
+        else:
+            yield key, value
+
+
+def _name_of(item: Any) -> Any:
+    return item.get("tag", item.get("name", item)) if isinstance(item, dict) else item
+
+
+def _column_rows(names: list[str], batches: Iterable[list[Any]]) -> Iterator[Row]:
+    """From batches of columns, each a list or an Arrow array."""
+    import pyarrow as pa
+
+    def cells(column: Any) -> list[Cell]:
+        if isinstance(column, list):
+            return list(map(_as_cell, column))
+        if pa.types.is_nested(column.type):
+            return cells(column.to_pylist())
+        # A verdict column has three values, so each is converted once.
+        plain = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        coded = plain.dictionary_encode(null_encoding="encode")
+        values = cells(coded.dictionary.to_pylist())
+        return list(map(values.__getitem__, coded.indices.fill_null(0).to_numpy().tolist()))
+
+    yield 0, names
+    yield from enumerate((row for batch in batches for row in zip(*map(cells, batch), strict=True)), start=1)
+
+
+def _parquet_rows(path: Path) -> Iterator[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path) as file:
+            check_table_size(path, file.metadata.num_rows, len(file.schema_arrow) - 1)
+            batches = file.iter_batches(batch_size=4096)
+            yield from _column_rows(file.schema_arrow.names, (batch.columns for batch in batches))
+    except pa.ArrowException as error:
+        raise TagmendError(f"{path} is not a readable Parquet file ({error}). Export it again.") from error
+
+
+def _workbook_rows(path: Path, sheet: str | None) -> Iterator[Row]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_file_size(path, sum(member.file_size for member in archive.infolist()))
+        with path.open("rb") as file:
+            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            for line, cells in enumerate(_choose_sheet(path, sheets, sheet).iter_rows(), start=1):
+                yield line, [_displayed(cell) for cell in cells]
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise TagmendError(f"{path} is not a readable xlsx workbook ({error}). Save it again.") from error
+
+
+def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None) -> Any:
+    def is_table(sheet: Any) -> bool:
+        rows = sheet.iter_rows(max_row=SAMPLE_ROWS, values_only=True)
+        return sum(len(row) - row.count(None) > 1 for row in rows) > 1
+
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some writers state a size that would cut the table short
+    if wanted is not None:
+        chosen = [sheet for sheet in sheets if sheet.title.casefold() == wanted.casefold()]
+    else:
+        chosen = [sheet for sheet in sheets if sheet.sheet_state == "visible" and is_table(sheet)] or sheets[:1]
+    if len(chosen) != 1:
+        titles = some_of([sheet.title for sheet in sheets])
+        raise TagmendError(f"{path} has the sheets {titles}. Choose the one with the labels with --sheet.")
+    return chosen[0]
+
+
+def _displayed(cell: Any) -> Cell:
+    text = _as_cell(cell.value)
+    if cell.data_type == "n" and isinstance(text, str) and text and set(cell.number_format) == {"0"}:
+        return text.zfill(len(cell.number_format))  # 7, shown as 007
+    return text

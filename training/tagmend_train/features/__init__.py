@@ -1,0 +1,1 @@
+"""From photos to tokens: backbones, their caches and the feeds that read them."""

@@ -1,0 +1,80 @@
+"""Computing what a store lacks, shared between the ranks."""
+
+import logging
+from collections.abc import Callable, Generator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagmend.images import UnreadableImageError, load_pixels
+from tagmend.parallel import map_ahead
+from tagmend_train.features.cache.store import Store
+from tagmend_train.runtime.progress import progress_bar
+from tagmend_train.runtime.world import World
+
+log = logging.getLogger(__name__)
+
+Files = Sequence[tuple[str, str]]  # digest and path
+Transform = Callable[[list[str], NDArray[np.uint8]], NDArray[Any]]  # digests and their pixels to the rows to store
+
+_MOST_SHARDS = 128  # each holds a file descriptor
+_LEAST_SHARD_IMAGES = 512
+
+
+def fits(store: Store, files: Files, cap_gb: float, world: World) -> bool:
+    """On every machine."""
+    return all(world.gather(store.fits([digest for digest, _ in files], cap_gb * 1e9)))
+
+
+def fill(store: Store, files: Files, size: int, transform: Transform, world: World, label: str) -> dict[str, str]:
+    """Returns the reason for each digest that cannot be decoded."""
+    failures: dict[str, str] = {}
+    batch_size = 64 if world.device.type == "cuda" else 8
+    shard_batches = max(_LEAST_SHARD_IMAGES, len(files) // _MOST_SHARDS) // batch_size
+    # Machines that share no cache folder fill the other machines' parts in the second round.
+    for rank, ranks in ((world.rank, world.size), (world.local_rank, world.local_size)):
+        mine = [file for file in files[rank::ranks] if file[0] not in store and file[0] not in failures]
+        if mine:
+            log.info("%s: %s photos are not yet in the cache.", label, f"{len(mine):,}")
+        batches = decoded(mine, size, batch_size, failures, world, label)
+        for _ in range(0, len(mine), shard_batches * batch_size):
+            shard = islice(batches, shard_batches)
+            store.add((digests, transform(digests, np.stack(pixels))) for digests, pixels in shard if digests)
+        batches.close()
+        failures = _merged(world, failures)
+        store.refresh()
+    return failures
+
+
+def find_unreadable(files: Files, world: World) -> dict[str, str]:
+    """For runs that store nothing: a bad file must be known before it turns up in a batch."""
+    failures: dict[str, str] = {}
+    for _ in decoded(files[world.rank :: world.size], 16, 64, failures, world, "Checking photos"):
+        pass
+    return _merged(world, failures)
+
+
+def decoded(
+    files: Files, size: int, batch_size: int, failures: dict[str, str], world: World, label: str
+) -> Generator[tuple[list[str], list[NDArray[np.uint8]]], None, None]:
+    def decode(batch: Files) -> tuple[list[str], list[NDArray[np.uint8]]]:
+        digests, pixels = [], []
+        for digest, path in batch:
+            try:
+                pixels.append(load_pixels(path, size))
+                digests.append(digest)
+            except UnreadableImageError as error:
+                failures[digest] = str(error)
+        return digests, pixels
+
+    batches = (files[start : start + batch_size] for start in range(0, len(files), batch_size))
+    with progress_bar(label, len(files), "photo") as progress:
+        for digests, pixels in map_ahead(decode, batches, world.cores):
+            yield digests, pixels
+            progress.update(len(digests))
+
+
+def _merged(world: World, failures: dict[str, str]) -> dict[str, str]:
+    return {digest: reason for part in world.gather(failures) for digest, reason in part.items()}

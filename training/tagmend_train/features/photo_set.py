@@ -1,0 +1,64 @@
+"""A label table whose files have been hashed, and the unreadable ones dropped."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagmend_train.config.settings import Settings
+from tagmend_train.data.corrections import Corrections
+from tagmend_train.data.corruption import Corruption
+from tagmend_train.data.digests import content_digests
+from tagmend_train.data.health import check_unreadable_share
+from tagmend_train.data.table import Labels, LabelTable
+
+
+@dataclass(frozen=True)
+class PhotoSet:
+    table: LabelTable  # its labels are the observed ones: after injected noise and corrections
+    digests: list[str]  # empty where the file cannot be opened
+    uncorrected: Labels  # before corrections: reviewed pairs are no fair sample, so noise rates are estimated on these
+    trusted: NDArray[np.bool_] | None = None  # the pairs that a person reviewed
+    skipped: tuple[tuple[str, str], ...] = ()  # the name and the reason of each dropped image
+
+    @classmethod
+    def of(cls, table: LabelTable) -> Self:
+        return cls(table, [digest or "" for digest in content_digests(table.paths)], table.labels)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def files(self) -> list[tuple[str, str]]:
+        """The digest and a path of each distinct file that can be opened."""
+        return [file for file in dict(zip(self.digests, self.table.paths, strict=True)).items() if file[0]]
+
+    def without(self, failures: Mapping[str, str]) -> Self:
+        """Drops the files that cannot be opened, and those whose digest has a reason in `failures`."""
+        reasons = [
+            failures.get(digest) if digest else "the file is missing or cannot be opened" for digest in self.digests
+        ]
+        if not any(reasons):
+            return self
+        dropped = tuple((name, reason) for name, reason in zip(self.table.names, reasons, strict=True) if reason)
+        return replace(self.take(np.flatnonzero([not reason for reason in reasons])), skipped=self.skipped + dropped)
+
+    def take(self, rows: NDArray[np.int64]) -> Self:
+        return replace(
+            self,
+            table=self.table.take(rows),
+            digests=[self.digests[row] for row in rows],
+            uncorrected=self.uncorrected[rows],
+            trusted=None if self.trusted is None else self.trusted[rows],
+        )
+
+
+def observe(table: LabelTable, settings: Settings, corrections: Corrections | None = None) -> PhotoSet:
+    """The photos as training sees them: with any injected noise, and any corrections laid over that."""
+    if settings.noise:
+        table = replace(table, labels=Corruption.parse(settings.noise).apply(table.labels, settings.seed))
+    corrected, trusted = (corrections.apply(table), corrections.trusted(table)) if corrections else (table, None)
+    photos = replace(PhotoSet.of(corrected), uncorrected=table.labels, trusted=trusted)
+    check_unreadable_share(photos.digests.count(""), len(photos), settings.max_unreadable)  # before any model loads
+    return photos

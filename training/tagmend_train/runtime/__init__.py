@@ -1,0 +1,1 @@
+"""Devices, ranks, progress and files that are written whole or not at all."""
