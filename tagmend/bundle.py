@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class ModelInfo:
     reference_rates: list[float]  # the share of training photos on which each tag fires
     calibration: dict[str, Any]
     provenance: dict[str, Any]
+    card: dict[str, Any] = field(default_factory=dict, kw_only=True)  # the model card, as training wrote it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tags", list(self.tags))
@@ -93,7 +94,8 @@ def read_manifest(bundle: Path) -> Manifest:
                 f"format {FORMAT_VERSION}. Upgrade tagmend."
             )
         fields["variants"] = {precision: Variant(**variant) for precision, variant in fields["variants"].items()}
-        return Manifest(**{field.name: fields[field.name] for field in dataclasses.fields(Manifest)})
+        fields.setdefault("card", {})
+        return Manifest(**{each.name: fields[each.name] for each in dataclasses.fields(Manifest)})
     except KeyError as error:
         raise _damaged(path, f"it lacks {error}") from error
     except (OSError, ValueError, TypeError, AttributeError) as error:

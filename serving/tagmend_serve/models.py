@@ -29,6 +29,7 @@ class Model:
             "image_size": manifest.image_size,
             "precision": self.tagger.precision,
             "provider": self.tagger.engine.provider,
+            "card": manifest.card,
         }
 
 

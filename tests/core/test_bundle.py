@@ -2,7 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from tiny_bundle import YELLOW, edit_manifest, expected_scores, make_bundle, photo
+from tiny_bundle import CARD, YELLOW, edit_manifest, expected_scores, make_bundle, photo
 
 from tagmend import Tagger
 from tagmend.bundle import BundleError, ModelInfo, read_manifest
@@ -12,6 +12,12 @@ def test_a_bundle_of_format_1_still_loads():
     [result] = Tagger(Path(__file__).parent / "bundle-format-1").tag([photo(YELLOW)], scores=True)
     assert list(result["scores"].values()) == pytest.approx(expected_scores(YELLOW), abs=1e-5)
     assert [entry["tag"] for entry in result["tags"]] == ["red", "green"]
+
+
+def test_the_model_card_travels_in_the_bundle_and_is_optional(tmp_path):
+    assert read_manifest(make_bundle(tmp_path / "model")).card == CARD
+    assert read_manifest(Path(__file__).parent / "bundle-format-1").card == {}
+    assert ModelInfo(["a"], [0.5], 16, [0.1], {}, {}).card == {}
 
 
 def edited(change):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import bentoml
 import pytest
-from tiny_bundle import GREEN, POISON, RED, TAGS, YELLOW, expected_scores, photo
+from tiny_bundle import CARD, GREEN, POISON, RED, TAGS, YELLOW, expected_scores, photo
 
 from tagmend import Tagger
 
@@ -55,6 +55,7 @@ def test_the_model_is_described(server):
         ("int8", "CPUExecutionProvider"),
         ("fp32", "CUDAExecutionProvider"),
     ]
+    assert model["card"] == CARD
     assert model["limits"]["pixels"] > 200e6
     assert "grün" in server.http.get("/v1/model?model=odd").json()["tags"]
 

@@ -13,6 +13,7 @@ from tagmend.probe import probe_pixels
 
 SIZE = 16
 TAGS = ["red", "green", "blue"]
+CARD = {"intended_use": "naming plain colours"}
 RED, GREEN, YELLOW, DARK, POISON = (250, 10, 10), (10, 250, 10), (250, 200, 10), (20, 20, 20), (3, 3, 3)
 
 # A POISON photo gives NaN. `work` adds products of large matrices per image, which change no score.
@@ -61,7 +62,7 @@ def make_bundle(folder, tags=TAGS, thresholds=(0.5, 0.5, 0.5), precisions=("fp32
         (folder / model_file(precision)).write_bytes(model)
     variants = {precision: Variant(hashlib.sha256(model).hexdigest(), probe_scores, {}) for precision in precisions}
     dropped = {} if "fp16" in precisions else {"fp16": "it overflowed"}
-    write_manifest(folder, Manifest(tags, thresholds, SIZE, [0.3, 0.2, 0.1], {}, {}, variants, dropped))
+    write_manifest(folder, Manifest(tags, thresholds, SIZE, [0.3, 0.2, 0.1], {}, {}, variants, dropped, card=CARD))
     return folder
 
 

@@ -158,7 +158,7 @@ components:
         message: {type: string}
     Model:
       type: object
-      required: [id, name, tags, thresholds, image_size, precision, provider, models, limits]
+      required: [id, name, tags, thresholds, image_size, precision, provider, card, models, limits]
       additionalProperties: false
       properties:
         id: {type: string}
@@ -168,6 +168,7 @@ components:
         image_size: {type: integer}
         precision: {type: string, enum: [fp32, fp16, int8]}
         provider: {type: string, description: The ONNX Runtime execution provider really in use.}
+        card: {type: object, description: The model card that training wrote. Empty if the bundle has none.}
         models: {type: array, items: {type: string}, description: The names of all loaded models.}
         limits:
           type: object
