@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tagmend.errors import TagmendError
 from tagmend_train.data.readers.assemble import TEST_SPLITS, TRAINING_SPLITS, choose_split, splits_called
-from tagmend_train.data.readers.layouts import coco, hvecs, mirflickr, voc, yolo
+from tagmend_train.data.readers.layouts import coco, folders, hvecs, mirflickr, voc, yolo
 from tagmend_train.data.readers.layouts.base import Splits
 from tagmend_train.data.readers.named import NAMED_SETS, read_named
 from tagmend_train.data.readers.read_options import ReadOptions
@@ -103,7 +103,7 @@ def _find_splits(path: Path) -> Splits:
     tables = {file.stem: file for file in _tables_in(path)}
     if len(tables) > 1 and splits_called(TRAINING_SPLITS, tables):
         return {split: partial(read_table, file, None) for split, file in tables.items()}
-    return {}
+    return {} if tables else folders.find(path)
 
 
 def _tables_in(folder: Path) -> list[Path]:
@@ -116,7 +116,7 @@ def _single_table(path: Path) -> Path:
         raise TagmendError(f"{path} holds several tables. Give one of {', '.join(map(str, tables))}.")
     if not tables:
         raise TagmendError(
-            f"{path} holds no label table, and no COCO, VOC, YOLO, MIR-FLICKR, IAPRTC-12 or ESPGame labels. "
+            f"{path} holds no label table, no photos, and no COCO, VOC, YOLO, MIR-FLICKR, IAPRTC-12 or ESPGame labels. "
             "Give the label file itself."
         )
     return tables[0]
