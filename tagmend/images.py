@@ -22,6 +22,8 @@ from PIL import (
 )
 
 from tagmend.errors import TagmendError
+from tagmend.heif import is_cut_short
+from tagmend.pixel_limits import MAX_SIDE, pixel_limit
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[np.uint8]
 
@@ -33,8 +35,6 @@ IMAGE_SUFFIXES = frozenset(
     | {".tif", ".tiff", ".avif", ".heic", ".heif", ".hif"}
 )
 
-MAX_PIXELS = 250_000_000  # a "200 MP" phone photo is 16320 × 12240
-MAX_SIDE = 65_535
 _LARGE_PIXELS = 32_000_000
 _STRIP_PIXELS = 4_000_000
 
@@ -89,6 +89,8 @@ def load_pixels(source: ImageSource, size: int, keep_shape: bool = False) -> NDA
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise ImageTooLargeError("The image has too many pixels. Scale it down.") from error
+    except MemoryError as error:
+        raise ImageTooLargeError("There is not enough memory to decode the image. Free some, or scale it.") from error
     except Exception as error:  # damaged files make the codecs raise almost anything
         reason = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
         raise UnreadableImageError(f"The image cannot be read: {reason}") from error
@@ -110,6 +112,7 @@ def _borrow(image: Image.Image) -> Image.Image | bytes:
         if isinstance(image, JpegImagePlugin.JpegImageFile) and image.tile and image.fp and image.tell() == 0:
             image.fp.seek(0)
             return image.fp.read()
+        _check_whole(image)
         image.load()
         return image
 
@@ -117,7 +120,9 @@ def _borrow(image: Image.Image) -> Image.Image | bytes:
 def _decode(file: BinaryIO, size: int, keep_shape: bool) -> NDArray[np.uint8]:
     image = _open(file)
     _check_size(image)
-    with _large_photo if image.width * image.height > _LARGE_PIXELS else nullcontext():
+    _check_whole(image)
+    is_large = image.width * image.height > min(_LARGE_PIXELS, pixel_limit(image) // 4)
+    with _large_photo if is_large else nullcontext():
         try:
             if image.format == "JPEG":
                 image.draft(None, (size, size))
@@ -145,13 +150,20 @@ def _open(file: BinaryIO) -> Image.Image:
 
 
 def _check_size(image: Image.Image) -> None:
-    if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+    limit = pixel_limit(image)
+    if image.width * image.height > limit or max(image.size) > MAX_SIDE:
         raise ImageTooLargeError(
-            f"The image is {image.width} × {image.height}, and the limit is {MAX_PIXELS // 10**6} megapixels "
+            f"The image is {image.width} × {image.height}, and the limit for its kind is {limit // 10**6} megapixels "
             f"and {MAX_SIDE} pixels a side. Scale it down."
         )
     if not min(image.size):
         raise UnreadableImageError("The image has no pixels.")
+
+
+def _check_whole(image: Image.Image) -> None:
+    """The decoders of the other formats notice by themselves."""
+    if image.format == "HEIF" and (file := getattr(image, "fp", None)) and is_cut_short(file):
+        raise UnreadableImageError("The image cannot be read: the file is truncated.")
 
 
 def _resize(image: Image.Image, size: int, keep_shape: bool) -> NDArray[np.uint8]:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from tagmend.images import MAX_PIXELS
+from tagmend.pixel_limits import MAX_PIXELS
 from tagmend.results import Selection
 from tagmend.tagger import Outcome
 from tagmend_serve import telemetry

@@ -5,12 +5,14 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from tagmend.images import IMAGE_SUFFIXES, ImageTooLargeError, UnreadableImageError, load_pixels
+from tagmend.pixel_limits import pixel_limit
 
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF"]
 
@@ -23,7 +25,7 @@ def scene(width=96, height=64):
 def saved(image, kind, **options):
     file = io.BytesIO()
     if kind == "HEIF":
-        pytest.importorskip("pillow_heif").from_pillow(image).save(file, **options)
+        pillow_heif.from_pillow(image).save(file, **options)
     else:
         image.save(file, kind, **options)
     return file.getvalue()
@@ -116,6 +118,21 @@ def test_truncated_files(kind):
         load_pixels(data[: len(data) // 2], 16)
 
 
+@pytest.mark.parametrize("share", [0.2, 0.6, 0.99])
+def test_a_truncated_tiled_heic(real_data, share):
+    whole = (real_data / "images/pillow_heif/arrow.heic").read_bytes()
+    cut = whole[: int(share * len(whole))]
+    for source in (cut, pillow_heif.HeifImageFile(io.BytesIO(cut))):
+        with pytest.raises(UnreadableImageError, match="truncated"):
+            load_pixels(source, 16)
+
+
+@pytest.mark.parametrize("trailer", [b"\0", b"\0\0\0\x0cmpvdclip", b"MotionPhoto_Data"])
+def test_what_a_phone_appends_to_a_heic_changes_nothing(trailer):
+    data = saved(scene(), "HEIF")
+    assert (load_pixels(data + trailer, 16) == load_pixels(data, 16)).all()
+
+
 def test_what_is_no_photo(tmp_path):
     for source in (b"", b"<html>", saved(scene(), "EPS"), saved(scene(), "PPM"), tmp_path, tmp_path / "gone.jpg"):
         with pytest.raises(UnreadableImageError) as error:
@@ -141,6 +158,32 @@ def test_too_many_pixels_are_refused_from_the_header(size):
     with pytest.raises(ImageTooLargeError) as error:
         load_pixels(bytes(data), 16)
     assert error.value.code == "image_too_large"
+
+
+def test_a_tiny_webp_of_177_megapixels_is_refused():
+    data = bytearray(saved(Image.new("RGB", (8, 8)), "WEBP", lossless=True))
+    data[21:25] = struct.pack("<I", 13_299 | 13_299 << 14)  # width and height, each less one
+    with pytest.raises(ImageTooLargeError, match=r"13300 × 13300.* 65 megapixels"):
+        load_pixels(bytes(data), 16)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "megapixels"),
+    [
+        ("PNG", {}, 250),
+        ("JPEG", {}, 250),
+        ("JPEG", {"progressive": True}, 200),
+        ("HEIF", {}, 200),
+        ("HEIF", {"chroma": 444}, 65),
+        ("TIFF", {}, 178),
+        ("TIFF", {"compression": "tiff_lzw", "strip_size": 1000}, 178),
+        ("TIFF", {"compression": "tiff_lzw"}, 65),
+        ("AVIF", {}, 65),
+    ],
+)
+def test_the_pixel_limit_follows_the_cost_of_decoding(kind, options, megapixels):
+    reader = pillow_heif.HeifImageFile if kind == "HEIF" else Image.open
+    assert pixel_limit(reader(io.BytesIO(saved(scene(), kind, **options)))) == megapixels * 10**6
 
 
 @pytest.mark.filterwarnings("error")
