@@ -56,7 +56,8 @@ def evaluate(probs: NDArray[Any], labels: NDArray[Any], thresholds: ArrayLike, t
     predicted = probs >= np.asarray(thresholds)
     known = labels >= 0
     top_three = np.zeros_like(predicted)
-    np.put_along_axis(top_three, np.argsort(-probs, axis=1, kind="stable")[:, :3], True, axis=1)
+    best_known_first = np.argsort(np.where(known, -probs, np.inf), axis=1, kind="stable")
+    np.put_along_axis(top_three, best_known_first[:, :3], True, axis=1)
     per_tag = per_tag_average_precision(probs, labels)
     decisions = decision_metrics(predicted, labels)
     return {

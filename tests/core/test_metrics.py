@@ -44,6 +44,11 @@ def test_unknown_labels_count_for_nothing():
     assert padded == evaluate(probs, labels, 0.5, TAGS)
 
 
+def test_unknown_labels_take_no_place_in_the_top_three():
+    found = evaluate(np.array([[0.9, 0.9, 0.8, 0.7, 0.6]]), np.array([[-1, -1, 1, 1, 1]]), 0.5, TAGS)
+    assert (found["OP_top3"], found["OR_top3"], found["CF1_top3"]) == (100, 100, 100)
+
+
 def test_a_tag_without_positives_is_named_and_left_out_of_the_mean():
     probs, labels = case(0)
     labels[:, 4] = 0
