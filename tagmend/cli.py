@@ -2,7 +2,6 @@
 
 import argparse
 import ast
-import errno
 import logging
 import os
 import sys
@@ -13,11 +12,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from tagmend.errors import TagmendError
+from tagmend.exhaustion import is_full_disk, is_out_of_memory
 
 GROUP = "tagmend.commands"
 PACKAGES = ("tagmend", "tagmend_train", "tagmend_export", "tagmend_serve")
 EXTRAS = {"tagmend_train": "train", "tagmend_serve": "serve"}
-FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -32,15 +31,25 @@ def main(argv: Sequence[str] | None = None) -> None:
         # The reader, such as `head`, has enough. Without this, Python's flush at exit would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
-    except OSError as error:
-        if error.errno in FULL_DISK:
-            sys.exit(f"tagmend: the disk is full ({error}). Free some space or write elsewhere, then try again.")
-        if error.filename is None:
+    except Exception as error:
+        if (explanation := _explain(error)) is None:
             raise
-        sys.exit(f"tagmend: cannot use {error.filename}: {error.strerror}")
+        sys.exit(f"tagmend: {explanation}")
     except KeyboardInterrupt:
         print("tagmend: interrupted", file=sys.stderr)
         sys.exit(130)
+
+
+def _explain(error: Exception) -> str | None:
+    """What the machine lacks, or None for a fault of the program, which keeps its traceback."""
+    detail = str(error).strip().partition("\n")[0] or type(error).__name__
+    if is_full_disk(error):
+        return f"the disk is full ({detail}). Free some space or write elsewhere, then try again."
+    if is_out_of_memory(error):
+        return f"out of memory ({detail}). Free some, or use fewer threads, a smaller batch or a smaller model."
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"cannot use {error.filename}: {error.strerror}"
+    return None
 
 
 def _dispatch(argv: list[str]) -> None:
