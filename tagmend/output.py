@@ -1,134 +1,164 @@
-"""Results as JSON Lines or CSV, in a file that an interrupted run can continue."""
+"""The file that `tagmend tag --out` writes, and that a later run continues without losing what was typed into it."""
 
-import csv
-import io
+import functools
 import itertools
 import json
 import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from tagmend.errors import TagmendError
+from tagmend.record_formats import Csv, Format, Record
 from tagmend.results import Result
-from tagmend.spreadsheet import escape_cell, unescape_cell
-
-Write = Callable[[Result], None]
 
 
-class JsonLines:
-    header = b""
+class ResultFile:
+    """Takes photos as paths from the working folder. Its records name them from `base`, unless they are absolute."""
 
-    def encode(self, result: Result) -> bytes:
-        # A file name that is not UTF-8 comes out as a JSON escape.
-        return json.dumps(result, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+    def __init__(self, path: Path, form: Format, base: Path) -> None:
+        self._path = path
+        self._form = form
+        self._base = str(base.resolve())
+        self._keeps_paths_as_typed = self._base == os.getcwd()
+        self._real_folder = functools.lru_cache(maxsize=1024)(os.path.realpath)
 
-    def records(self, file: BinaryIO) -> Iterator[tuple[str, bytes]]:
-        """Each whole record, with its image. One that was cut short ends the list."""
-        for line in file:
-            if not line.endswith(b"\n"):
+    def mend_end(self, tag_again: Callable[[str], Result]) -> None:
+        """A last record with no line break was cut short if tagging its photo gives the same start, else edited."""
+        finished_length = sum(len(record.raw) for record in self._records())
+        with self._path.open("r+b") as file:
+            file.seek(finished_length)
+            if not (end := file.read()):
                 return
-            yield json.loads(line)["image"], line
+            try:
+                last = self._form.parse(end)
+            except ValueError:  # it stops before it names a photo
+                last = Record(end)
+            if not last.image or last.failed or self._encode_again(last, tag_again).startswith(end):
+                file.truncate(finished_length)
+            elif last.has_every_field:
+                file.write(self._form.line_end)
+            else:
+                raise TagmendError(f"the last line of {self._path} is unfinished. Complete it, or delete it.")
 
+    def failed_among(self, photos: Iterator[str]) -> list[str]:
+        failed = {self._identity_of(record) for record in self._records() if record.failed}
+        return [photo for photo in photos if self._identity(photo) in failed] if failed else []
 
-class Csv:
-    """The columns `image,labels` that training reads, then `error`, then any scores."""
+    def forget_failures(self, photos: Collection[str]) -> None:
+        """Removes these photos' error records. The file is replaced only by a whole copy."""
+        if not (forgotten := set(map(self._identity, photos))):
+            return
+        original = self._path.resolve()
+        copy = original.with_name(f".{original.name}.tagmend.new")
+        try:
+            with copy.open("wb") as file:
+                for record in self._records():
+                    if not (record.failed and self._identity_of(record) in forgotten):
+                        file.write(record.raw)
+                file.flush()
+                os.fsync(file.fileno())
+            shutil.copymode(original, copy)
+            copy.replace(original)
+        finally:
+            copy.unlink(missing_ok=True)
 
-    def __init__(self, scored_tags: Sequence[str]) -> None:
-        self._scored_tags = scored_tags
-        self.header = self._row(["image", "labels", "error", *(f"score:{tag}" for tag in scored_tags)])
+    def unrecorded_among(self, photos: Iterator[str]) -> tuple[Iterator[str], int]:
+        """Those with no record, and the number of records. Names are held in memory only where the orders differ."""
+        out_of_step: set[str] = set()
+        record_count = 0
+        for identity in (self._identity_of(record) for record in self._records() if record.image):
+            record_count += 1
+            if not out_of_step and (photo := next(photos, None)) is not None:
+                if self._identity(photo) == identity:
+                    continue
+                photos = itertools.chain([photo], photos)
+            out_of_step.add(identity)
+        return (photo for photo in photos if self._identity(photo) not in out_of_step), record_count
 
-    def encode(self, result: Result) -> bytes:
-        labels = ";".join(entry["tag"] for entry in result.get("tags", ()))
-        error = "{code}: {message}".format(**result["error"]) if "error" in result else ""
-        scores = [str(result.get("scores", {}).get(tag, "")) for tag in self._scored_tags]
-        return self._row([result["image"], labels, error, *scores])
+    @contextmanager
+    def appending(self) -> Iterator[Callable[[Result], None]]:
+        with self._path.open("ab") as file:
 
-    def records(self, file: BinaryIO) -> Iterator[tuple[str, bytes]]:
-        record = b""
-        for line in file:
-            record += line
-            if record.endswith(b"\n") and record.count(b'"') % 2 == 0:  # else the break is inside a quoted cell
-                yield unescape_cell(next(csv.reader([record.decode(errors="surrogateescape")]))[0]), record
-                record = b""
+            def write(result: Result) -> None:
+                file.write(self._form.encode(result | {"image": self._name(result["image"])}))
+                file.flush()
 
-    def _row(self, cells: Sequence[str]) -> bytes:
-        text = io.StringIO()
-        csv.writer(text).writerow(map(escape_cell, cells))
-        return text.getvalue().encode(errors="surrogateescape")
+            yield write
 
+    def _records(self) -> Iterator[Record]:
+        line = 1
+        with self._path.open("rb") as file:
+            try:
+                for record in self._form.records(file):
+                    yield record
+                    line += record.raw.count(b"\n")
+            except ValueError as error:
+                raise TagmendError(
+                    f"{self._path} cannot be continued, because of an edit in line {line}: {error}. "
+                    "Correct that line, or start afresh with --overwrite."
+                ) from error
 
-Format = JsonLines | Csv
+    def _encode_again(self, record: Record, tag_again: Callable[[str], Result]) -> bytes:
+        return self._form.encode(tag_again(self._identity_of(record)) | {"image": record.image})
 
+    def _name(self, photo: str) -> str:
+        if self._keeps_paths_as_typed or os.path.isabs(photo):
+            return photo
+        if os.pardir in Path(photo).parts:  # after a link, `..` does not lead where it seems to
+            photo = self._identity(photo)
+        with suppress(ValueError):  # on Windows, no relative path leads to another drive
+            return os.path.relpath(photo, self._base)
+        return os.path.abspath(photo)
 
-def pick_format(out: Path | None, scored_tags: Sequence[str]) -> Format:
-    if out is None or out.suffix.lower() == ".jsonl":
-        return JsonLines()
-    if out.suffix.lower() == ".csv":
-        return Csv(scored_tags)
-    raise TagmendError(f"--out must end in .jsonl or .csv, not {out.name}")
+    def _identity(self, photo: str) -> str:
+        """The same for every way of writing a photo's path."""
+        folder, name = os.path.split(photo)
+        return os.path.join(self._real_folder(folder), name)
+
+    def _identity_of(self, record: Record) -> str:
+        return self._identity(os.path.join(self._base, record.image))
 
 
 @contextmanager
-def to_stdout(form: Format, photos: Iterator[str]) -> Iterator[tuple[Write, Iterator[str], int]]:
-    def write(result: Result) -> None:
-        sys.stdout.write(form.encode(result).decode())
-        sys.stdout.flush()
-
-    yield write, photos, 0
-
-
-@contextmanager
-def to_file(
-    form: Format, photos: Iterator[str], out: Path, job: str, overwrite: bool
-) -> Iterator[tuple[Write, Iterator[str], int]]:
-    """A writer, the photos that `out` still lacks, and how many it has. `job` says how they were tagged."""
+def open_results(out: Path, form: Format, job: dict[str, Any], overwrite: bool) -> Iterator[ResultFile]:
+    """`job` says how photos are tagged. A hidden note beside `out` remembers it, and where the names start from."""
     note = out.with_name(f".{out.name}.tagmend")
     out.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(note.with_name(f"{note.name}.lock"), blocking=False):
             size = out.stat().st_size if out.exists() else 0
-            ours = note.exists() and note.read_text(encoding="utf-8") == job
-            if overwrite or not size or (ours and size < len(form.header)):
+            noted = _read_note(note)
+            ours = job.items() <= noted.items()
+            if overwrite or not size or (ours and size < len(form.header) and form.header.startswith(out.read_bytes())):
+                # A CSV is also a label file, whose names start from its own folder.
+                noted = job | {"base": os.curdir if isinstance(form, Csv) else _way_to_working_folder(out.parent)}
+                out.write_bytes(b"")  # first, so that the new note never describes old records
+                note.write_text(json.dumps(noted), encoding="utf-8")
                 out.write_bytes(form.header)
-                note.write_text(job, encoding="utf-8")
             elif not ours:
                 raise TagmendError(
                     f"{out} exists, and was not written with this model and these options. "
                     "Choose another --out, or pass --overwrite."
                 )
-            with out.open("r+b") as file:
-                remaining, done = _resume(file, form, photos)
-
-                def write(result: Result) -> None:
-                    file.write(form.encode(result))
-                    file.flush()
-
-                yield write, remaining, done
+            # Version 0.1 noted no base, and wrote paths from the working folder.
+            yield ResultFile(out, form, base=out.parent / noted["base"] if "base" in noted else Path.cwd())
     except Timeout as error:
         raise TagmendError(f"another `tagmend tag` is writing {out}. Wait for it, or choose another --out.") from error
 
 
-def _resume(file: BinaryIO, form: Format, photos: Iterator[str]) -> tuple[Iterator[str], int]:
-    """Leaves `file` ready for the next record. Names are held in memory only where the folder has changed."""
-    unmatched: set[str] = set()
-    done, end = 0, len(form.header)
+def _read_note(note: Path) -> dict[str, Any]:
     try:
-        if file.read(end) != form.header:
-            raise ValueError("its header has changed")
-        for image, record in form.records(file):
-            done, end = done + 1, end + len(record)
-            if not unmatched and (photo := next(photos, None)) is not None:
-                if photo == image:
-                    continue
-                photos = itertools.chain([photo], photos)
-            unmatched.add(image)
-    except (ValueError, LookupError, TypeError, csv.Error) as error:
-        raise TagmendError(f"{file.name} was edited and cannot be continued ({error}). Pass --overwrite.") from error
-    file.seek(end, os.SEEK_SET)
-    file.truncate()
-    return (photo for photo in photos if photo not in unmatched), done
+        return dict(json.loads(note.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
+
+
+def _way_to_working_folder(start: Path) -> str:
+    """Relative if the working folder holds `start`, so that the two can be moved together."""
+    start = start.resolve()
+    return os.path.relpath(os.getcwd(), start) if start.is_relative_to(Path.cwd()) else os.getcwd()

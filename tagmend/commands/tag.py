@@ -3,17 +3,20 @@
 import argparse
 import dataclasses
 import itertools
-import json
 import logging
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tqdm import tqdm
 
 from tagmend.commands.options import add_engine_options, open_tagger
 from tagmend.errors import TagmendError
-from tagmend.output import pick_format, to_file, to_stdout
+from tagmend.output import open_results
+from tagmend.parallel import map_ahead
 from tagmend.photos import count_photos, find_photos
-from tagmend.results import Selection
+from tagmend.record_formats import JsonLines, pick_format
+from tagmend.results import Result, Selection
+from tagmend.tagger import Tagger
 
 logger = logging.getLogger(__name__)
 
@@ -32,23 +35,53 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     selection = Selection(args.top_k, args.threshold, args.scores)
     tagger = open_tagger(args.bundle, args)
-    form = pick_format(args.out, tagger.tags if args.scores else ())
-    if args.out and args.out.resolve() in (Path(path).resolve() for path in args.paths):
-        raise TagmendError(f"--out {args.out} is also an input. Choose another --out.")
     total = count_photos(args.paths)
-    job = json.dumps({"model": tagger.manifest.id, "precision": tagger.precision, **dataclasses.asdict(selection)})
-    photos = find_photos(args.paths)
-    output = to_file(form, photos, args.out, job, args.overwrite) if args.out else to_stdout(form, photos)
-    tagged = failed = 0
-    with output as (write, remaining, done):
+    if args.out:
+        failed = _tag_into_file(tagger, selection, args, total)
+    else:
+        failed = _tag_each(tagger, selection, find_photos(args.paths), _print, total)
+    logger.info("Tagged %d of %d photos (%s); %d failed", total - failed, total, tagger.precision, failed)
+    if failed >= total:
+        raise TagmendError("no photo could be tagged; each record gives its cause")
+
+
+def _tag_into_file(tagger: Tagger, selection: Selection, args: argparse.Namespace, total: int) -> int:
+    """Tags the photos that the file lacks or that failed before. Returns how many fail now."""
+    form = pick_format(args.out, tagger.tags if args.scores else ())
+    if args.out.resolve() in (Path(path).resolve() for path in args.paths):
+        raise TagmendError(f"--out {args.out} is also an input. Choose another --out.")
+    job = {"model": tagger.manifest.id, "precision": tagger.precision, **dataclasses.asdict(selection)}
+    with open_results(args.out, form, job, args.overwrite) as results:
+        results.mend_end(tag_again=lambda photo: tagger.result(photo, next(tagger.score([photo])), selection))
+        failed_before = results.failed_among(find_photos(args.paths))
+        decoded = zip(failed_before, map_ahead(tagger.decode, failed_before, tagger.threads), strict=True)
+        readable_now = [photo for photo, pixels in decoded if not isinstance(pixels, TagmendError)]
+        results.forget_failures(readable_now)
+        remaining, done = results.unrecorded_among(find_photos(args.paths))
         if done:
             logger.info("Continuing %s, which has %d records", args.out, done)
-        names, sources = itertools.tee(remaining)
-        outcomes = tqdm(tagger.score(sources), total=max(total, done), initial=done, unit="photo", disable=None)
+        with results.appending() as write:
+            failed = _tag_each(tagger, selection, remaining, write, total, done)
+    return failed + len(failed_before) - len(readable_now)
+
+
+def _tag_each(
+    tagger: Tagger,
+    selection: Selection,
+    photos: Iterator[str],
+    write: Callable[[Result], None],
+    total: int,
+    done: int = 0,
+) -> int:
+    """Returns how many failed."""
+    names, sources = itertools.tee(photos)
+    failed = 0
+    with tqdm(tagger.score(sources), total=max(total, done), initial=done, unit="photo", disable=None) as outcomes:
         for outcome, name in zip(outcomes, names, strict=True):
             write(tagger.result(name, outcome, selection))
             failed += isinstance(outcome, TagmendError)
-            tagged += not isinstance(outcome, TagmendError)
-    logger.info("Tagged %d photos (%s); %d failed", tagged, tagger.precision, failed)
-    if failed and not tagged and not done:
-        raise TagmendError("no photo could be tagged; each record gives its cause")
+    return failed
+
+
+def _print(result: Result) -> None:
+    print(JsonLines().encode(result).decode(), end="", flush=True)

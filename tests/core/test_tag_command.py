@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -47,8 +48,8 @@ def test_a_file_name_that_is_not_utf8_survives(album, capsys):
 
 def test_csv_cells_stay_text(album, monkeypatch):
     monkeypatch.chdir(album)
-    main(["tag", "../model", "=sum.png", "broken.jpg", "--out", "../tags.csv", "--scores"])
-    with open("../tags.csv", newline="") as file:
+    main(["tag", "../model", "=sum.png", "broken.jpg", "--out", "tags.csv", "--scores"])
+    with open("tags.csv", newline="") as file:
         good, bad = csv.DictReader(file)
     assert (good["image"], good["labels"], good["error"]) == ("'=sum.png", "'=red", "")
     assert float(good["score:=red"]) > 0.9
@@ -74,6 +75,104 @@ def test_continuing_tags_only_the_photos_that_are_new(album, tmp_path):
     (album / "broken.jpg").unlink()
     main(command)
     assert json.loads(out.read_text().removeprefix(before))["image"] == "album/a/added.png"
+
+
+def rows(path):
+    with open(path, newline="", encoding="utf-8-sig") as file:
+        return [row for row in csv.reader(file) if row][1:]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace(b"b.PNG,green", b'b.PNG,12" ruler'),
+        lambda text: b"\xef\xbb\xbf" + text.replace(b"\r\n", b"\n") + b"\n",
+        lambda text: text.removesuffix(b"'=red,\r\n") + b"typed,",
+    ],
+    ids=["a quote", "saved by a spreadsheet", "no final line break"],
+)
+def test_continuing_keeps_what_was_typed(album, edit):
+    command, out = ["tag", "model", "album", "--out", "tags.csv"], Path("tags.csv")
+    main(command)
+    assert edit(out.read_bytes()) != out.read_bytes()
+    out.write_bytes(edit(out.read_bytes()))
+    before = rows(out)
+    (album / "added.png").write_bytes(photo(GREEN))
+    main(command)
+    assert rows(out) == [*before, ["album/added.png", "green", ""]]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("tags.csv", b"b.PNG,green", b'b.PNG,"12 ruler', "line 3"),
+        ("tags.csv", "album/é".encode(), '"album/é'.encode(), "line 7"),
+        ("tags.csv", "é.jpg,'=red,\r\n".encode(), "é.jpg,typed".encode(), "last line"),
+        ("tags.csv", b"image,", b"photo,", "header"),
+        ("tags.jsonl", b'b.PNG"', b"b.PNG", "line 2"),
+    ],
+)
+def test_an_edit_that_cannot_be_read_stops_the_run_and_is_kept(name, old, new, message):
+    command, out = ["tag", "model", "album", "--out", name], Path(name)
+    main(command)
+    out.write_bytes(edited := out.read_bytes().replace(old, new))
+    with pytest.raises(SystemExit, match=message):
+        main(command)
+    assert out.read_bytes() == edited
+
+
+@pytest.mark.parametrize("name", ["tags.jsonl", "tags.csv", "results/tags.jsonl", "results/tags.csv"])
+def test_a_photo_has_one_record_however_its_path_is_written(album, tmp_path, monkeypatch, name):
+    out = tmp_path / name
+    main(["tag", "model", "album", "--out", name])
+    before = out.read_bytes()
+    (tmp_path / "link").symlink_to(album)
+    for path in ("./album", "album/", "link", "model/../album", str(album)):
+        main(["tag", "model", path, "--out", name])
+    monkeypatch.chdir(album)
+    main(["tag", "../model", ".", "--out", str(out)])
+    assert out.read_bytes() == before
+
+
+def test_a_csv_names_its_photos_from_its_own_folder(album):
+    main(["tag", "model", "album/é.jpg", str(album / "a/b.PNG"), "--out", "results/tags.csv"])
+    assert [row[0] for row in rows("results/tags.csv")] == ["../album/é.jpg", str(album / "a/b.PNG")]
+
+
+def test_a_file_written_by_version_0_1_is_continued():
+    tagger, out = Tagger("model"), Path("results/tags.csv")
+    out.parent.mkdir()
+    out.write_bytes(b"image,labels,error\r\nalbum/a/b.PNG,green,\r\n")
+    job = {"model": tagger.manifest.id, "precision": tagger.precision, "top_k": None, "threshold": None}
+    Path("results/.tags.csv.tagmend").write_text(json.dumps(job | {"scores": False}))
+    main(["tag", "model", "album/a/b.PNG", "album/é.jpg", "--out", str(out)])
+    assert [row[0] for row in rows(out)] == ["album/a/b.PNG", "album/é.jpg"]
+
+
+@pytest.mark.parametrize("name", ["tags.jsonl", "tags.csv"])
+def test_a_failed_photo_is_tried_again(album, name):
+    command, out = ["tag", "model", "album/broken.jpg", "--out", name], Path(name)
+    for _ in range(2):
+        with pytest.raises(SystemExit, match="no photo could be tagged"):
+            main(command)
+        assert out.read_text().count("unreadable_image") == 1
+    main(["tag", "model", "album", "--out", name])
+    others = [line for line in out.read_text().splitlines() if "broken.jpg" not in line]
+    (album / "broken.jpg").write_bytes(photo(GREEN))
+    main(command)
+    *kept, mended = out.read_text().splitlines()
+    assert kept == others
+    assert "broken.jpg" in mended
+    assert "green" in mended
+
+
+def test_labels_typed_for_a_failed_photo_are_kept(album):
+    command, out = ["tag", "model", "album", "--out", "tags.csv"], Path("tags.csv")
+    main(command)
+    out.write_bytes(edited := out.read_bytes().replace(b"broken.jpg,,", b"broken.jpg,typed,"))
+    (album / "broken.jpg").write_bytes(photo(GREEN))
+    main(command)
+    assert out.read_bytes() == edited
 
 
 def test_a_file_from_elsewhere_or_from_other_options_is_kept(tmp_path):
