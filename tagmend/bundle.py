@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,14 +11,19 @@ from typing import Any
 from tagmend.errors import TagmendError
 
 FORMAT = "tagmend-bundle"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_FILE = "bundle.json"
 PRECISIONS = ("fp32", "int8", "fp16")
 INPUT_NAME, OUTPUT_NAME = "pixels", "scores"
+TAGS_KEY = "tags"  # from format 2, each graph's metadata names its scores under this key, as a JSON list
 
 
 class BundleError(TagmendError):
     """A bundle that is missing, damaged or too new."""
+
+
+class MissingVariantError(BundleError):
+    """A variant that the manifest lists, and whose file is gone."""
 
 
 @dataclass(frozen=True)
@@ -110,11 +116,30 @@ def read_model(bundle: Path, manifest: Manifest, precision: str) -> bytes:
     path = bundle / model_file(precision)
     try:
         model = path.read_bytes()
+    except FileNotFoundError as error:
+        raise MissingVariantError(f"{path} is missing. Copy or export the bundle again.") from error
     except OSError as error:
         raise _damaged(path, str(error.strerror)) from error
     if hashlib.sha256(model).hexdigest() != manifest.variants[precision].sha256:
         raise _damaged(path, "its checksum does not match")
     return model
+
+
+def graph_metadata(tags: list[str]) -> dict[str, str]:
+    return {TAGS_KEY: json.dumps(tags)}
+
+
+def check_tags(bundle: Path, manifest: Manifest, metadata: dict[str, str]) -> None:
+    """The manifest must name the scores as the graph's `metadata` does. A graph of format 1 has no names."""
+    if TAGS_KEY not in metadata:
+        return
+    pairs = itertools.zip_longest(manifest.tags, json.loads(metadata[TAGS_KEY]))
+    for position, (listed, in_graph) in enumerate(pairs, start=1):
+        if listed != in_graph:
+            raise BundleError(
+                f"the tags in {bundle / MANIFEST_FILE} are not the model's: number {position} is {listed!r} there, "
+                f"and {in_graph!r} in the model. Restore their names and order, or export the bundle again."
+            )
 
 
 def _damaged(path: Path, cause: str) -> BundleError:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tagmend.bundle import PRECISIONS, BundleError, read_manifest, read_model
+from tagmend.bundle import PRECISIONS, BundleError, MissingVariantError, check_tags, read_manifest, read_model
 from tagmend.engine import DeviceError, Engine, Pixels, Scores, open_engine, resolve_device
 from tagmend.errors import TagmendError
+from tagmend.exhaustion import is_out_of_memory
 from tagmend.hardware import cpu_count
 from tagmend.images import ImageSource, UnreadableImageError, load_pixels
 from tagmend.parallel import map_ahead
@@ -123,7 +124,7 @@ class Tagger:
         if fast in self.manifest.variants:
             try:
                 return fast, self._open(fast, device, gpu)
-            except ProbeError as error:
+            except (MissingVariantError, ProbeError) as error:
                 logger.warning("Using fp32: %s", error)
         return "fp32", self._open("fp32", device, gpu)
 
@@ -133,6 +134,7 @@ class Tagger:
         variant = f"the {precision} variant of {self.bundle}"
         try:
             engine = open_engine(model, size, device, self.threads, gpu)
+            check_tags(self.bundle, self.manifest, engine.session.get_modelmeta().custom_metadata_map)
             scores = engine.run(probe_pixels(size))
             if scores.shape[1] != len(self.tags):
                 raise BundleError(f"{variant} gives {scores.shape[1]} scores for {len(self.tags)} tags. Export again.")
@@ -140,10 +142,12 @@ class Tagger:
         except TagmendError:
             raise
         except Exception as cause:  # ONNX Runtime's errors share no narrower base class
+            if is_out_of_memory(cause):
+                raise TagmendError(f"out of memory on {device} while loading {variant}. Free some.") from cause
             raise ProbeError(f"{variant} does not run on {device}: {cause}") from cause
         if not error <= TOLERANCE[precision]:  # written so that NaN fails
             raise ProbeError(
-                f"{variant} does not reproduce its probe scores on this {device} (logits differ by {error:.2g}, "
+                f"{variant} does not reproduce its probe scores on this {device} (logits differ by {error:.4g}, "
                 f"limit {TOLERANCE[precision]}). Use another precision, or export again on this hardware."
             )
         return engine

@@ -2,13 +2,13 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tagmend.bundle import FORMAT, MANIFEST_FILE, PRECISIONS, model_file
 from tagmend.errors import TagmendError
+from tagmend_export.scratch import NEW_BUNDLE, OLD_BUNDLE, scratch_beside
 
 BUNDLE_FILES = {MANIFEST_FILE, *map(model_file, PRECISIONS)}
 
@@ -38,21 +38,17 @@ def staged(out: str | os.PathLike[str]) -> Iterator[Path]:
     check_destination(out)
     folder = Path(out).resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
-        new, old = Path(scratch, "new"), Path(scratch, "old")
+    with scratch_beside(folder) as scratch:
+        new, old = scratch / NEW_BUNDLE, scratch / OLD_BUNDLE
         new.mkdir()
         yield new
         for path in new.iterdir():
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
         check_destination(out)  # the export took a while
-        try:
-            with suppress(FileNotFoundError):
-                folder.rename(old)
-            new.rename(folder)
-        finally:
-            if old.exists() and not folder.exists():
-                old.rename(folder)
+        with suppress(FileNotFoundError):
+            folder.rename(old)
+        new.rename(folder)
 
 
 def _has_manifest(folder: Path) -> bool:

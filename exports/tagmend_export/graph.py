@@ -9,7 +9,7 @@ import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
-from tagmend.bundle import INPUT_NAME, OUTPUT_NAME
+from tagmend.bundle import INPUT_NAME, OUTPUT_NAME, graph_metadata
 
 OPSET = 20
 TOKENS = "tokens"
@@ -28,12 +28,13 @@ def trace(predictor: nn.Module, image_size: int) -> tuple[onnx.ModelProto, onnx.
     return to_onnx(backbone, pixels, INPUT_NAME, TOKENS), head_graph
 
 
-def join(backbone: onnx.ModelProto, head: onnx.ModelProto) -> bytes:
+def join(backbone: onnx.ModelProto, head: onnx.ModelProto, tags: list[str]) -> bytes:
     graph = onnx.compose.merge_graphs(backbone.graph, head.graph, [(TOKENS, HEAD_PREFIX + TOKENS)], name="tagmend")
     opsets = {opset.domain: opset for opset in [*backbone.opset_import, *head.opset_import]}
     model = onnx.helper.make_model(
         graph, opset_imports=opsets.values(), ir_version=head.ir_version, producer_name="tagmend"
     )
+    onnx.helper.set_model_props(model, graph_metadata(tags))
     return model.SerializeToString()
 
 

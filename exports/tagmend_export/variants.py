@@ -16,6 +16,7 @@ from torch import nn
 from tagmend.bundle import PRECISIONS, Manifest, ModelInfo, Variant, model_file, write_manifest
 from tagmend.engine import Pixels, open_engine
 from tagmend.errors import TagmendError
+from tagmend.exhaustion import is_full_disk, is_out_of_memory
 from tagmend.images import UnreadableImageError, load_pixels
 from tagmend.probe import probe_pixels
 from tagmend.tagger import Tagger
@@ -63,11 +64,11 @@ def write_variants(
     dropped: dict[str, str] = {}
     for precision in wanted:
         try:
-            models = (join(candidate, head) for candidate in candidates[precision]())
+            models = (join(candidate, head, info.tags) for candidate in candidates[precision]())
             variants[precision] = _first_to_pass(models, precision, info, variants, reference, folder)
-        except OSError:
-            raise
         except Exception as error:  # an unusual backbone must not cost the user the variants that do work
+            if isinstance(error, OSError) or is_full_disk(error) or is_out_of_memory(error):
+                raise  # no fault of the variant
             if precision == "fp32":
                 raise TagmendError(f"the ONNX export does not match the model: {error}") from error
             (folder / model_file(precision)).unlink(missing_ok=True)

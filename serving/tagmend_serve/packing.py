@@ -21,14 +21,14 @@ class ServiceImage(Image):
     def freeze(self, bento_fs: Path, envs: list[Any], platform_: str | None = None) -> Any:
         try:
             settings = load_settings()
-            _pack(bento_fs / "src", settings.bundles())
+            _pack(bento_fs / "src", settings.bundles(), settings.precision)
         except TagmendError as error:
             sys.exit(f"tagmend: {error}")
         self.python_packages(*_requirements("gpu" if settings.device in ("cuda", "tensorrt") else "cpu"))
         return super().freeze(bento_fs, envs, platform_)
 
 
-def _pack(source: Path, bundles: dict[str, Path]) -> None:
+def _pack(source: Path, bundles: dict[str, Path], served_precision: str) -> None:
     # Without an `include` list BentoML has copied the whole working folder, with any secrets and photos in it.
     build_file = (source / "bentofile.yaml").read_bytes()
     shutil.rmtree(source)
@@ -41,6 +41,8 @@ def _pack(source: Path, bundles: dict[str, Path]) -> None:
         target.mkdir(parents=True)
         shutil.copyfile(bundle / MANIFEST_FILE, target / MANIFEST_FILE)
         for precision in manifest.variants:
+            if precision not in ("fp32", served_precision) and not (bundle / model_file(precision)).exists():
+                continue  # `auto` does without it
             (target / model_file(precision)).write_bytes(read_model(bundle, manifest, precision))
 
 

@@ -8,8 +8,9 @@ from tagmend import Tagger
 from tagmend.bundle import BundleError, ModelInfo, read_manifest
 
 
-def test_a_bundle_of_format_1_still_loads():
-    [result] = Tagger(Path(__file__).parent / "bundle-format-1").tag([photo(YELLOW)], scores=True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_bundle_of_each_format_loads(version):
+    [result] = Tagger(Path(__file__).parent / f"bundle-format-{version}").tag([photo(YELLOW)], scores=True)
     assert list(result["scores"].values()) == pytest.approx(expected_scores(YELLOW), abs=1e-5)
     assert [entry["tag"] for entry in result["tags"]] == ["red", "green"]
 
@@ -31,13 +32,14 @@ def edited(change):
         (lambda bundle: (bundle / "bundle.json").unlink(), "has no bundle.json"),
         (lambda bundle: (bundle / "bundle.json").write_text('{"format'), "damaged"),
         (lambda bundle: (bundle / "bundle.json").write_text("[]"), "damaged"),
-        (lambda bundle: (bundle / "model.int8.onnx").unlink(), "model.int8.onnx is damaged"),
+        (lambda bundle: [path.unlink() for path in bundle.glob("*.onnx")], "model.fp32.onnx is missing"),
         (lambda bundle: (bundle / "model.int8.onnx").write_bytes(b"half"), "checksum"),
-        (edited(lambda fields: fields.update(format_version=2)), "newer bundle format 2.*Upgrade"),
+        (edited(lambda fields: fields.update(format_version=3)), "newer bundle format 3.*Upgrade"),
         (edited(lambda fields: fields.pop("tags")), "lacks 'tags'"),
         (edited(lambda fields: fields.update(thresholds=[0.5])), "thresholds must hold"),
         (edited(lambda fields: fields["variants"].update({"../x": fields["variants"]["fp32"]})), "variants must"),
-        (edited(lambda fields: fields.update(tags=["a"], thresholds=[1], reference_rates=[1])), "3 scores for 1 tags"),
+        (edited(lambda fields: fields.update(tags=["a"], thresholds=[1], reference_rates=[1])), "not the model's"),
+        (edited(lambda fields: fields["tags"].sort()), "number 1 is 'blue' there, and 'red' in the model"),
         (edited(lambda fields: fields.update(image_size=8)), "does not run"),
     ],
 )
@@ -46,6 +48,19 @@ def test_a_broken_bundle_names_its_fault(tmp_path, damage, message):
     damage(bundle)
     with pytest.raises(BundleError, match=message):
         Tagger(bundle, device="cpu")
+
+
+def test_a_bundle_of_format_1_must_have_a_tag_for_each_score(tmp_path):
+    bundle = shutil.copytree(Path(__file__).parent / "bundle-format-1", tmp_path / "model")
+    edit_manifest(bundle, lambda fields: fields.update(tags=["a"], thresholds=[1], reference_rates=[1]))
+    with pytest.raises(BundleError, match="3 scores for 1 tags"):
+        Tagger(bundle, device="cpu")
+
+
+def test_thresholds_can_be_edited(tmp_path):
+    bundle = make_bundle(tmp_path / "model")
+    edit_manifest(bundle, lambda fields: fields.update(thresholds=[1, 0.5, 0]))
+    assert [entry["tag"] for entry in Tagger(bundle).tag(photo(YELLOW))[0]["tags"]] == ["green", "blue"]
 
 
 def test_the_id_follows_the_thresholds_and_not_the_folder(tmp_path):

@@ -84,6 +84,15 @@ def test_auto_passes_over_a_variant_that_fails_its_probe(tmp_path, caplog):
         Tagger(bundle, "int8", device="cpu")
 
 
+def test_auto_passes_over_a_variant_whose_file_was_deleted(tmp_path, caplog):
+    bundle = make_bundle(tmp_path / "model")
+    (bundle / "model.int8.onnx").unlink()
+    assert Tagger(bundle, device="cpu").precision == "fp32"
+    assert "model.int8.onnx is missing" in caplog.text
+    with pytest.raises(TagmendError, match="is missing"):
+        Tagger(bundle, "int8", device="cpu")
+
+
 def test_a_dropped_variant_gives_its_reason(tagger):
     with pytest.raises(TagmendError, match=r"no fp16 variant \(it overflowed\)"):
         Tagger(tagger.bundle, "fp16")

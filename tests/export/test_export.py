@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from collections import Counter
@@ -98,6 +99,12 @@ def test_a_bundle_holds_only_its_models_and_names_no_folder(exported):
         assert not any(bytes(private) in content for content in files.values())
 
 
+def test_every_graph_names_its_scores(exported):
+    _, bundle = exported
+    for path in bundle.glob("*.onnx"):
+        assert {entry.key: json.loads(entry.value) for entry in onnx.load(path).metadata_props} == {"tags": INFO.tags}
+
+
 def test_a_variant_that_loses_too_much_is_dropped_with_its_reason(photos, tmp_path):
     predictor = Predictor(Colours(lambda values: values + 3000), 8)  # 8 bits leave nothing of the colour
     with torch.no_grad():
@@ -106,6 +113,26 @@ def test_a_variant_that_loses_too_much_is_dropped_with_its_reason(photos, tmp_pa
     assert list(manifest.variants) == ["fp32"]
     assert "over the limit" in manifest.dropped["int8"]
     assert [path.name for path in (tmp_path / "model").glob("*.onnx")] == ["model.fp32.onnx"]
+
+
+class NearARoundingStep(nn.Module):
+    """Like a sum added in another order, its token moves by a hair with the photo's place in the batch."""
+
+    def forward(self, pixels):
+        one = (pixels[:, :1, 0, :1].float() + 1).clamp(max=1)
+        place = one.cumsum(0).clamp(max=2)  # 1 for the first photo, else 2
+        token = one + 2**-11 * (1 + (place - 1.5) / 128)  # either side of halfway between two fp16 numbers
+        # A CPU does arithmetic in fp32, and rounds to fp16 only for a chain of steps that move numbers about.
+        return torch.cat([token, one], 1).mT.flip(2)
+
+
+def test_fp16_is_not_dropped_for_its_own_rounding(photos, tmp_path):
+    predictor = Predictor(NearARoundingStep(), 2)
+    nn.init.constant_(predictor.head.weight, 8)
+    nn.init.constant_(predictor.head.bias, -14)  # scores near 0.5, where a step in the token shows most
+    manifest = export_bundle(predictor, INFO, photos, tmp_path / "model", precisions=["fp16"])
+    assert manifest.dropped == {}
+    assert manifest.variants["fp16"].gate["batch_error"] > 0.001 > manifest.variants["fp32"].gate["batch_error"]
 
 
 def test_one_readable_photo_is_enough_for_fp32(photos, tmp_path):

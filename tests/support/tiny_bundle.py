@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from PIL import Image
 
-from tagmend.bundle import MANIFEST_FILE, Manifest, Variant, model_file, write_manifest
+from tagmend.bundle import MANIFEST_FILE, Manifest, Variant, graph_metadata, model_file, write_manifest
 from tagmend.probe import probe_pixels
 
 SIZE = 16
@@ -55,7 +55,9 @@ def photo(colour, form="PNG", size=(40, 30)):
 def make_bundle(folder, tags=TAGS, thresholds=(0.5, 0.5, 0.5), precisions=("fp32", "int8"), work=0):
     products = "\n".join(f"m{step + 1} = MatMul(m{step}, m0)" for step in range(work))
     text = GRAPH.replace("WORK", products).replace("LAST", f"m{work}").replace("SIDE", "1024" if work else "1")
-    model = onnx.parser.parse_model(text).SerializeToString()
+    graph = onnx.parser.parse_model(text)
+    onnx.helper.set_model_props(graph, graph_metadata(list(tags)))
+    model = graph.SerializeToString()
     probe_scores = expected_scores(probe_pixels(SIZE).mean((1, 2))).tolist()
     folder.mkdir(parents=True)
     for precision in precisions:
