@@ -1,25 +1,22 @@
 """The BentoML service: `bentoml serve tagmend_serve.service:TagService`."""
 
-import atexit
 import logging
 import os
-import shutil
-import signal
 import sys
-import tempfile
 from typing import Any
 
 import bentoml
-from bentoml._internal.configuration.containers import BentoMLContainer
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
 from starlette.types import ASGIApp
 
 from tagmend.errors import TagmendError
 from tagmend_serve.api import Api
+from tagmend_serve.connections import limit_time_for_headers
 from tagmend_serve.models import load_models, worker_count
 from tagmend_serve.packing import ServiceImage
 from tagmend_serve.routes import build_app, openapi
 from tagmend_serve.settings import load_settings
+from tagmend_serve.supervision import fail_server, prepare_parent
 from tagmend_serve.uploads import FILES_FIELD, Options
 
 logger = logging.getLogger(__name__)
@@ -34,10 +31,9 @@ except TagmendError as error:
     sys.exit(f"tagmend: {error}")
 
 if bentoml.server_context.worker_index is None:
-    # BentoML's own folder is shared, and wiped, by every server that this user starts.
-    _metrics_folder = tempfile.mkdtemp(prefix="tagmend-metrics-")
-    atexit.register(shutil.rmtree, _metrics_folder, ignore_errors=True)
-    BentoMLContainer.prometheus_multiproc_dir.set(_metrics_folder)
+    prepare_parent()
+else:
+    limit_time_for_headers(SETTINGS.upload_seconds)
 
 
 class _Service(bentoml.Service[Any]):
@@ -88,10 +84,10 @@ class TagService:
         worker = (bentoml.server_context.worker_index or 1) - 1
         try:
             type(self).api = Api(SETTINGS, load_models(SETTINGS, worker), worker)
-        except TagmendError as error:  # a second GPU, or a bundle that changed since the parent's check
+        except Exception as error:  # such as a second GPU, or a bundle that changed since the parent's check
             if bentoml.server_context.worker_index is not None:
                 logger.critical("Stopping the server: %s", error)
-                os.kill(os.getppid(), signal.SIGTERM)
+                fail_server()
             raise
 
     @bentoml.on_shutdown

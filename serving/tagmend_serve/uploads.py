@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from starlette.datastructures import UploadFile
+from starlette.datastructures import Headers, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
@@ -47,6 +47,23 @@ def parse_options(pairs: Iterable[tuple[str, object]]) -> Options:
         known = f"unknown option. Use any of: {', '.join(Options.model_fields)}"
         cause = known if problem["type"] == "extra_forbidden" else problem["msg"]
         raise Refusal("bad_request", f"{''.join(map(str, problem['loc']))}: {cause}") from error
+
+
+class _WholeFormParser(MultiPartParser):
+    """Starlette's own accepts a form that stops early, and drops the part that it was reading."""
+
+    def __init__(self, headers: Headers, chunks: AsyncGenerator[bytes, None], max_files: int) -> None:
+        super().__init__(headers, self._until_closed(chunks), max_files=max_files, max_fields=16)
+        self._is_closed = False
+
+    def on_end(self) -> None:
+        self._is_closed = True
+
+    async def _until_closed(self, chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+        async for chunk in chunks:
+            yield chunk
+        if not self._is_closed:
+            raise MultiPartException("the form ends before its closing boundary")
 
 
 class UploadReader:
@@ -94,7 +111,7 @@ class UploadReader:
     async def _read_form(self, request: Request, chunks: AsyncGenerator[bytes, None], query: Options) -> Upload:
         limit = self._settings.max_files
         try:
-            form = await MultiPartParser(request.headers, chunks, max_files=limit, max_fields=16).parse()
+            form = await _WholeFormParser(request.headers, chunks, max_files=limit).parse()
         except MultiPartException as error:
             if error.message.startswith("Too many files"):
                 raise Refusal("too_many_files", f"a request may hold at most {limit} files") from error

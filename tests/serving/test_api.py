@@ -31,6 +31,17 @@ def test_a_bad_file_fails_alone(server):
     assert outcomes == ["red", "unreadable_image", "non_finite_scores", "green", "unreadable_image"]
 
 
+def test_a_form_that_is_not_closed_is_refused(server):
+    def post(body):
+        return server.http.post("/v1/tag", content=body, headers={"content-type": "multipart/form-data; boundary=x"})
+
+    part = b'--x\r\nContent-Disposition: form-data; name="images"; filename="a.png"\r\n\r\n' + photo(RED) + b"\r\n"
+    for ending in (b"--x--", b"--x--\r\n"):
+        assert len(post(2 * part + ending).json()["results"]) == 2
+    for ending in (b"", b"--x", b"--x\r\n", part[:30]):
+        assert failure(post(2 * part + ending)) == (400, "bad_request")
+
+
 def test_concurrent_callers_each_get_their_own_answer(server):
     def ask(index):
         colour, model = (index + 1, 255 - index, 77), ("colours", "odd")[index % 2]

@@ -84,6 +84,29 @@ def test_a_stalled_upload_holds_the_buffer_only_until_its_timeout(locked_server,
     assert post().status_code == 422
 
 
+def test_connections_that_never_finish_a_request_are_closed(locked_server, wait_for):
+    silent, half_headers, trickling, answered = (
+        socket.create_connection(("127.0.0.1", locked_server.port), timeout=60) for _ in range(4)
+    )
+    refused = send(locked_server, b"", length=1000)  # it has no API key
+    answered.sendall(b"GET /v1/model HTTP/1.1\r\nHost: x\r\n\r\n")
+    assert all(connection.recv(1) == b"H" for connection in (answered, refused))
+    for connection in (half_headers, trickling, answered, refused):
+        connection.sendall(b"POST /v1/tag HTTP/1.1\r\nHost: ")
+
+    def is_closed():
+        try:
+            trickling.sendall(b"x")
+        except ConnectionError:
+            return True
+
+    with trickling:
+        wait_for(is_closed)
+    for connection in (silent, half_headers, answered, refused):
+        with connection, connection.makefile("rb") as reply:
+            assert b"200 OK" not in reply.read()  # which returns only when the server closes
+
+
 def test_sigterm_answers_what_was_admitted(serve_slowly, wait_for):
     with serve_slowly() as server:
         connections = [send(server, photo(RED)) for _ in range(QUEUE)]

@@ -37,6 +37,15 @@ def test_a_bad_bundle_ends_the_server(start, tmp_path, damage, message):
         assert message in last_words(server)
 
 
+def test_a_worker_that_cannot_start_fails_the_server(start, wait_for, tmp_path):
+    bundle = make_bundle(tmp_path / "model")
+    with start("tagmend", "serve", bundle, "--workers", 1, wait=False) as server:
+        wait_for(lambda: "Serving model@" in server.log.read_text())  # the parent's check, which precedes the worker
+        (bundle / "bundle.json").unlink()
+        assert server.process.wait(90) == 1
+        assert "Stopping the server" in server.log.read_text()
+
+
 @pytest.mark.skipif(bool(gpu_count()), reason="needs a machine without a GPU")
 def test_asking_for_cuda_and_not_getting_it_ends_the_server(start, bundles):
     with start("tagmend", "serve", bundles[0], "--device", "cuda", wait=False) as server:
@@ -91,6 +100,7 @@ def test_a_wrong_setting_is_named(monkeypatch, name, value, message):
 def test_a_bento_holds_the_service_and_its_bundle_and_serves_alone(start, tmp_path):
     project, home = tmp_path / "project", tmp_path / "bentoml"
     bundle = make_bundle(project / "exports/mine")
+    (bundle / "model.int8.onnx").unlink()
     (project / ".env").write_text("SECRET=1")
     (project / "holiday.png").write_bytes(photo(RED))
     settings = {"BENTOML_HOME": str(home), "TAGMEND_MODEL": "exports/mine", "__BENTOML_DEBUG_USAGE": "true"}

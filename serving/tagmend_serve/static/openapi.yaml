@@ -51,7 +51,7 @@ paths:
                     items:
                       oneOf: [{$ref: "#/components/schemas/Tagged"}, {$ref: "#/components/schemas/Failed"}]
         "400": &bad_request
-          description: "`bad_request`: a wrong option, or a form without files."
+          description: "`bad_request`: a wrong option, or a form that has no files or is not closed."
           content: &error
             application/json:
               schema:
