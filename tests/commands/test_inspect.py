@@ -54,8 +54,21 @@ def test_a_mistake_exits_with_a_message(tmp_path):
 
 def test_misspellings_are_told_from_similar_tags():
     counts = {"dog": 90, "dgo": 1, "dogs": 40, "cat": 80, "car": 3, "class1": 50, "class2": 1, "horse": 60, "house": 50}
-    counts |= {"traffic light": 30, "traffic_light": 20}
+    counts |= {"traffic light": 30, "traffic_light": 20, "bear": 70, "beer": 2, "beard": 1, "plane": 50, "planet": 1}
     assert likely_misspelt(counts) == {"dgo": "dog", "dogs": "dog", "traffic_light": "traffic light"}
+
+
+def test_slips_in_long_words_are_found():
+    counts = {"person": 90, "persn": 1, "elephant": 40, "elefhant": 2}
+    assert likely_misspelt(counts) == {"persn": "person", "elefhant": "elephant"}
+
+
+def test_warnings_come_before_a_shortened_list_of_tags(tmp_path, capsys):
+    (tmp_path / "labels.csv").write_text("image,labels\n" + "".join(f"{n}.jpg,all;t{n}\n" for n in range(1400)))
+    main(["inspect", str(tmp_path / "labels.csv")])
+    shown = capsys.readouterr().out
+    assert shown.index("Tags with one positive") < shown.index("Tags (1,401)")
+    assert len(shown.splitlines()) < 150
 
 
 def test_mirflickr_is_shown_whole(real_data, capsys):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tagmend.errors import TagmendError
-from tagmend_train.data.readers.source import default_test_split, read_labels
+from tagmend_train.data.readers.source import ReadOptions, default_test_split, read_labels
 from tagmend_train.data.table import PRESENT, UNKNOWN
 
 COCO = {
@@ -135,6 +135,48 @@ def test_guillaumin_annotations(write, tmp_path, tags_of):
     matrix.write_bytes(matrix.read_bytes()[:-2])
     with pytest.raises(TagmendError, match="2 rows of 3 values"):
         read_labels(str(matrix))
+
+
+def test_an_encoding_applies_to_yolo_names(write, tmp_path):
+    write("data.yaml", "train: images\nnames: [żółw]\n".encode("cp1250"))
+    write("images/a.jpg")
+    write("labels/a.txt", "0 0 0 1 1")
+    assert read_labels(str(tmp_path), None, ReadOptions(encoding="cp1250")).tags == ("żółw",)
+
+
+@pytest.mark.parametrize(
+    "metainfo",
+    [
+        {"classes": ["owl", "elk", "ant"]},
+        {"categories": [{"id": number, "category_name": name} for number, name in enumerate(["owl", "elk", "ant"])]},
+    ],
+)
+def test_mmpretrain(read, tags_of, metainfo):
+    records = [{"img_path": "a.jpg", "gt_label": [0, 1]}, {"img_path": "b.jpg", "gt_label": 1}]
+    table = read(json.dumps({"metainfo": metainfo, "data_list": records}), "train.json")
+    assert (tags_of(table), table.tags) == ({"a.jpg": {"owl", "elk"}, "b.jpg": {"elk"}}, ("owl", "elk", "ant"))
+    records[1]["gt_label"] = [3]
+    with pytest.raises(TagmendError, match="names no class 3"):
+        read(json.dumps({"metainfo": metainfo, "data_list": records}), "train.json")
+
+
+def test_label_studio(read, tags_of):
+    def task(image, *values, **annotation):
+        results = [{"value": value} for value in values]
+        return {"annotations": [{"result": results, **annotation}], "data": {"photo": image}}
+
+    tasks = [
+        task("a.jpg", {"choices": ["owl"]}, {"x": 1, "rectanglelabels": ["elk"]}),
+        task("b.jpg", {"taxonomy": [["bird", "owl"]]}),
+        task("c.jpg"),
+        task("skipped.jpg", was_cancelled=True),
+        {"annotations": [], "data": {"photo": "to-do.jpg"}, "predictions": [{"result": []}]},
+    ]
+    table = read(json.dumps(tasks), "project.json")
+    assert tags_of(table) == {"a.jpg": {"owl", "elk"}, "b.jpg": {"bird|owl"}, "c.jpg": set()}
+    assert "3 read, 2 left out" in table.notes[1]
+    flat = [{"image": "a.jpg", "choice": {"choices": ["owl", "elk"]}}, {"image": "b.jpg", "choice": "snowy owl"}]
+    assert tags_of(read(json.dumps(flat), "min.json")) == {"a.jpg": {"owl", "elk"}, "b.jpg": {"snowy owl"}}
 
 
 def test_paths_that_hold_no_labels(tmp_path):

@@ -43,3 +43,35 @@ def test_unclear_names_are_refused(read, write, tmp_path):
         read("image,labels\na,cat\n")
     with pytest.raises(TagmendError, match="is not a folder"):
         read("image,labels\na.jpg,cat\n", images=str(tmp_path / "nowhere"))
+
+
+@pytest.mark.parametrize(
+    ("table", "photo"),
+    [
+        ("val_labels.csv", "val/1.jpg"),
+        ("Validation.csv", "val/1.jpg"),
+        ("train_v2.csv", "train/1.jpg"),
+        ("labels-test.csv", "images/test_set/1.jpg"),
+    ],
+)
+def test_a_table_finds_the_folder_of_its_own_split(read, write, tmp_path, table, photo):
+    for name in ("train/1.jpg", "train/2.jpg", "val/1.jpg", "images/test_set/1.jpg"):
+        write(name)
+    assert read("image,labels\n1.jpg,cat\n2.jpg,dog\n", table).paths[0] == str(tmp_path / photo)
+
+
+def test_a_table_of_no_split_takes_a_splits_folder_only_if_one_fits_best(read, write, tmp_path):
+    content, photo = "image,labels\n1.jpg,cat\n", write("train/1.jpg")
+    assert read(content).paths == read(content, "test.csv").paths == [str(photo)]
+    photo = write("val/1.jpg")
+    with pytest.raises(TagmendError, match="--images"):
+        read(content)
+    assert read(content, images=str(tmp_path / "val")).paths == [str(photo)]
+
+
+def test_dropped_folders_never_merge_two_photos(read, write, tmp_path):
+    content = "image,labels\n2023/IMG_1.jpg,cat\n2024/IMG_1.jpg,dog\n"
+    photos = [str(write(f"all/{year}/IMG_1.jpg")) for year in (2023, 2024)]
+    with pytest.raises(TagmendError, match=r"would be one photo.*--images"):
+        read(content, images=str(tmp_path / "all/2023"))
+    assert read(content, images=str(tmp_path / "all")).paths == photos

@@ -12,12 +12,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tagmend_train.data.readers.source import read_labels
+from tagmend_train.data.readers.source import ReadOptions, read_labels
 from tagmend_train.data.table import tag_key, tidy_tag
 
 AWKWARD = ["NA", "007", "10", "café", "red, dark", "traffic light", "null", "1e3", '12" pizza', "it's", "#1", "=A1"]
 WESTERN = st.sampled_from(AWKWARD)
-ANY_SCRIPT = WESTERN | st.text("abé猫ж😀 ,-'\"", min_size=1, max_size=6).map(tidy_tag).filter(bool)
+# A tag that opens with a quote is refused, as the remains of a list.
+ANY_SCRIPT = WESTERN | st.text("abé猫ж😀 ,-'\"", max_size=6).map(tidy_tag).filter(lambda tag: tag[:1] not in "'\"")
 VERDICT_WORDS = st.sampled_from([("0", "1"), ("no", "yes"), ("FALSE", "TRUE"), ("0.0", "1.0"), ("N", "Y")])
 
 
@@ -60,7 +61,8 @@ def test_text_files(folder, tags_of, shape, data):
         return data.draw(st.sampled_from(choices))
 
     encoding = choose("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
-    rows, expected, tags = data.draw(tables(shape, WESTERN if encoding in ("cp1252", "utf-16-le") else ANY_SCRIPT))
+    named = encoding if encoding in ("cp1252", "utf-16-le") else None
+    rows, expected, tags = data.draw(tables(shape, WESTERN if encoding == "cp1252" else ANY_SCRIPT))
     rows[0][0] = choose("image", "IMAGE", "File name")
     padding, extra_cells = choose("{}", " {} "), choose([], [""])
     rows = [[*map(padding.format, row), *extra_cells] for row in rows]
@@ -72,7 +74,7 @@ def test_text_files(folder, tags_of, shape, data):
         title + rows
     )
     (folder / "labels.csv").write_bytes(text.getvalue().encode(encoding))
-    table = read_labels(str(folder / "labels.csv"))
+    table = read_labels(str(folder / "labels.csv"), None, ReadOptions(encoding=named))
     assert (tags_of(table), table.tags) == (expected, tags)
 
 

@@ -28,6 +28,7 @@ PETS = {"a.jpg": {"cat", "traffic light"}, "b.jpg": {"cat"}, "c.jpg": set()}
         "Photo,survey 2024\n\n,\nimage,labels,,\n\na.jpg,cat;traffic light,,\n , \nb.jpg,cat\nc.jpg,\nTotal,3\n",
         "image,labels\na.jpg,cat;traffic light\nimage,labels\nb.jpg,cat\n# checked\nc.jpg,\n",
         "a.jpg,cat;traffic light\nb.jpg,cat\nc.jpg,\n",
+        "# made from a.jpg\nimage,labels\na.jpg,cat;traffic light\nb.jpg,cat\nc.jpg,\n",
         "labels,Bild\ncat;traffic light,a.jpg\ncat,b.jpg\n,c.jpg\n",
         "id,path,labels\n1,a.jpg,cat;traffic light\n2,b.jpg,cat\n3,c.jpg,\n",
         "image,tag 1,tag 2\na.jpg,cat,traffic light\nb.jpg,cat,\nc.jpg,,\n",
@@ -76,7 +77,7 @@ def test_json_lines(read, tags_of, content):
         ('image,labels\na.jpg,"red, dark"\nb.jpg,blue\n', "line 2: 'red, dark' could be one tag or several"),
         ("image,labels\na.jpg,cat\nb.jpg,cat dog\nc.jpg,dog\n", "line 3: 'cat dog' could be one tag or several"),
         ("image,cat,dog\na.jpg,1,0\nb.jpg,0,1\nc.jpg,maybe,0\n", "line 4: 'maybe' in column 'cat'"),
-        ("image,cat,dog\na.jpg,1,0\nb.jpg,-1,1\n", "line 3: the table has both 0 and -1"),
+        ("image,cat,dog\na.jpg,1,0\nb.jpg,-1,1\n", "line 3: '-1' .* both 0 and -1"),
         ("image,cat,cat\na.jpg,1,0\n", "two columns are called 'cat'"),
         ("image,labels,labels\na.jpg,cat,dog\n", "two columns are called 'labels'"),
         ("image,,dog\na.jpg,1,0\n", "column 2 has verdicts but no name"),
@@ -84,10 +85,11 @@ def test_json_lines(read, tags_of, content):
         ("image,cat\na.jpg,1\na.jpg,0\n", "line 3: 'cat' is absent here"),
         ("image,tag,verdict\na.jpg,cat,0\na.jpg,cat,1\n", "line 2: 'cat' is absent here"),
         ("image,tag,seen\na.jpg,cat,0\na.jpg,dog,1\n", "--verdict-column"),
-        ("image,tag,confidence\na.jpg,cat,0.3\na.jpg,dog,0.9\n", "--verdict-column"),
+        ("image,tag,confidence\na.jpg,cat,0.3\na.jpg,dog,0.9\n", "--min-score"),
         ("image,tag,group\na.jpg,cat,x\na.jpg,dog,y\n", "line 2: this image has another group"),
         ("image,caption\na.jpg,a cat\n", "--tags-column"),
         ("image,caption,cat\na.jpg,a cat,\n", "--tags-column"),
+        ('image,labels\na.jpg,"[1, 0, 1]"\nb.jpg,"[0, 1]"\n', "from 2 to 3 places"),
         ("what,labels\nx,cat\n", "--image-column"),
         (bytes(range(256)) * 4, "not text"),
     ],
@@ -126,6 +128,12 @@ def test_letter_case_is_merged_with_a_caution(read):
     assert read(content, keep_case=True).tags == ("Dog", "NA", "dog")
 
 
+def test_wide_letters_and_a_full_stop_make_no_new_tag(read):
+    table = read("image,labels\na.jpg,dog.;Jr.\nb.jpg,ｄｏｇ\nc.jpg,dog\n")
+    assert table.tags == ("Jr.", "dog")
+    assert "dog. → dog" in table.cautions[0]
+
+
 def test_mixed_separators_and_repeated_rows_give_cautions(read, tags_of):
     table = read('image,labels\na.jpg,cat;dog\nb.jpg,"cat, dog"\n./a.jpg,bird\n')
     assert tags_of(table) == {"a.jpg": {"bird", "cat", "dog"}, "b.jpg": {"cat, dog"}}
@@ -160,12 +168,28 @@ def test_options_name_unusual_columns(read, tags_of):
         read("image,labels\na.jpg,cat\n", group_column="site")
 
 
-def test_named_encoding(read):
-    assert read("image,labels\na.jpg,żółw;łąka\n".encode("cp1250"), encoding="cp1250").tags == ("łąka", "żółw")
-    russian = "image,labels\na.jpg,кошка;собака\nb.jpg,дерево\n".encode("cp1251")
-    assert read(russian, encoding="windows-1251").tags == ("дерево", "кошка", "собака")
-    with pytest.raises(TagmendError, match="--encoding"):
-        read(russian)
+@pytest.mark.parametrize(
+    ("saved", "named"),
+    [
+        ("cp1250", "cp1250"),
+        ("utf-8", "utf-8-sig"),
+        ("utf-8-sig", "utf-8-sig"),
+        ("utf-8-sig", "cp1252"),
+        ("utf-16", None),
+        ("utf-16-le", "utf-16-le"),
+    ],
+)
+def test_a_byte_order_mark_then_the_named_encoding(read, saved, named):
+    assert read("image,labels\na.jpg,żółw;łąka\n".encode(saved), encoding=named).tags == ("łąka", "żółw")
+
+
+def test_other_bytes_are_not_guessed_at(read):
+    with pytest.raises(TagmendError, match=r"line 2: not text in UTF-8.*--encoding cp1252"):
+        read("image,labels\na.jpg,żółw\n".encode("cp1250"))
+    with pytest.raises(TagmendError, match="--encoding utf-16-le"):
+        read("image,labels\na.jpg,cat\n".encode("utf-16-le"))
+    with pytest.raises(TagmendError, match="klingon is not known"):
+        read("image,labels\na.jpg,cat\n", encoding="klingon")
 
 
 def test_groups(read):
@@ -211,11 +235,11 @@ def test_workbooks(read, tags_of):
     assert len(read(saved(book), "a.xlsx", sheet="labels")) == 2
 
 
-def test_limits_are_refused_without_reading_on(read, write):
+def test_limits_are_refused_quickly(read, write):
     huge = write("huge.csv")
     with huge.open("wb") as file:
         file.truncate(limits.MAX_FILE_BYTES + 1)
-    captions = "image,labels\n" + "".join(f"{n}.jpg,a{n};b\n" for n in range(40_000)) + ",never reached\n"
+    captions = "image,labels\n" + "".join(f"{n}.jpg,a{n};b\n" for n in range(40_000))
     columns = "image," + ",".join(f"t{n}" for n in range(limits.MAX_TAGS + 1)) + "\na.jpg,1\n"
     start = time.process_time()
     with pytest.raises(TagmendError, match="limit for a label file"):

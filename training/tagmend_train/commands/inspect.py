@@ -9,6 +9,7 @@ from tagmend_train.data.inspection import Inspection
 from tagmend_train.data.readers.read_options import add_read_arguments, read_flags
 
 SHOWN = 10
+TAGS_SHOWN = 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,10 +31,8 @@ def _lines(report: Inspection) -> Iterator[str]:
         yield f"Splits to choose from with --split: {', '.join(report['splits'])}"
     yield (
         f"\n{report['images']:,} images, {len(report['tags']):,} tags, {report['positives']:,} positives "
-        f"({report['positives'] / report['images']:.1f} per image), {report['unknown']:,} unknown\n"
+        f"({report['positives'] / report['images']:.1f} per image), {report['unknown']:,} unknown"
     )
-    for tag, count in sorted(report["tags"].items(), key=lambda item: -item[1]):
-        yield f"{count:>10,}  {tag}"
     if report["warnings"]:
         yield "\n" + "\n".join(report["warnings"])
     yield from _section("Missing files", report["missing_files"])
@@ -44,11 +43,13 @@ def _lines(report: Inspection) -> Iterator[str]:
     yield from _section(
         "Likely misspelt tags", [f"{tag} → {meant}?" for tag, meant in report["likely_misspelt"].items()]
     )
+    commonest_first = sorted(report["tags"].items(), key=lambda item: -item[1])
+    yield from _section("Tags", [f"{count:>8,}  {tag}" for tag, count in commonest_first], TAGS_SHOWN)
 
 
-def _section(title: str, items: list[str]) -> Iterator[str]:
+def _section(title: str, items: list[str], shown: int = SHOWN) -> Iterator[str]:
     if items:
         yield f"\n{title} ({len(items):,}):"
-        yield from (f"  {item}" for item in items[:SHOWN])
-    if len(items) > SHOWN:
+        yield from (f"  {item}" for item in items[:shown])
+    if len(items) > shown:
         yield "  ... --json lists them all"

@@ -25,6 +25,8 @@ def check_unreadable_share(unreadable: int, total: int, limit: float) -> None:
 def table_warnings(table: LabelTable) -> list[str]:
     """The reader's cautions, then tags with no, one or only positives and images with no tag."""
     positives, negatives = table.count(PRESENT), table.count(ABSENT)
+    if not table.tags:  # photos without labels, which the notes say
+        return list(table.cautions)
     findings = [
         ("Tags with no positive", table.tags, positives == 0),
         ("Tags with one positive", table.tags, positives == 1),

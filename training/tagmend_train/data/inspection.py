@@ -13,7 +13,8 @@ from tagmend_train.data.health import table_warnings
 from tagmend_train.data.table import PRESENT, UNKNOWN, LabelTable, tag_key
 from tagmend_train.runtime.progress import progress_bar
 
-SHORTEST_TYPO = 4  # "cat", "car" and "cap" are one letter apart, and all are meant
+# Short words are often one letter apart, and both meant: "beer", "bear" and "beard".
+SHORTEST_WITH_A_LETTER_LOST, SHORTEST_WITH_A_LETTER_WRONG = 6, 8
 RARER_BY = 5
 DECODED_AT_ONCE = 1024
 
@@ -98,5 +99,16 @@ def _is_slip(rare: str, common: str, rare_count: int, common_count: int) -> bool
     if rare.removesuffix("s") == common.removesuffix("s"):
         return True
     rare_enough = rare_count * RARER_BY <= common_count or (rare_count == 1 and common_count > 1)
-    long_enough = max(len(rare), len(common)) >= SHORTEST_TYPO or sorted(rare) == sorted(common)
-    return rare_enough and rare_count <= 20 and long_enough and rare[:1] == common[:1]
+    return rare_enough and rare_count <= 20 and rare[:1] == common[:1] and _is_typing_error(rare, common)
+
+
+def _is_typing_error(rare: str, common: str) -> bool:
+    """Two letters swapped or one doubled, in any word. A letter lost, added or wrong, only inside a long word."""
+    shorter, longer = sorted([rare, common], key=len)
+    at = next((at for at, letter in enumerate(shorter) if letter != longer[at]), len(shorter))
+    if len(shorter) < len(longer):
+        is_inside = at < len(shorter) and len(longer) >= SHORTEST_WITH_A_LETTER_LOST
+        return is_inside or (longer[at] == longer[at - 1] and len(longer) > 4)
+    if rare[at + 1 :] == common[at + 1 :]:
+        return at < len(rare) - 1 and len(rare) >= SHORTEST_WITH_A_LETTER_WRONG
+    return rare[at : at + 2] == common[at : at + 2][::-1] and rare[at + 2 :] == common[at + 2 :]

@@ -2,30 +2,31 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from tagmend.errors import TagmendError
 from tagmend_train.data.readers.read_options import ReadOptions
-from tagmend_train.data.readers.tables.read import read_table
+from tagmend_train.data.readers.tables.read import read_with_splits
 from tagmend_train.data.table import ABSENT, PRESENT, UNKNOWN, LabelTable
 from tagmend_train.runtime.files import write_table
 
 _VERDICTS = {PRESENT: "1", ABSENT: "0", UNKNOWN: ""}
 
 
-def write_labels(table: LabelTable, path: Path) -> None:
+def write_labels(table: LabelTable, path: Path, splits: Sequence[str] | None = None) -> None:
     """As tag lists where those hold everything; with unknown labels or odd names, as a column per tag."""
     path.parent.mkdir(parents=True, exist_ok=True)
     home = path.absolute().parent
     names = [os.path.relpath(file, home) if Path(file).is_relative_to(home) else file for file in table.paths]
-    extras = [[]] * (1 + len(table)) if table.groups is None else [["group"], *([group] for group in table.groups)]
+    facts = {"group": table.groups, "split": splits}
+    extras = [[title, *values] for title, values in facts.items() if values is not None]
     with tempfile.TemporaryDirectory(dir=home) as folder:
         draft = Path(folder, path.name)
         for shape in (_tag_lists, _tag_columns, _pairs):
-            write_table(draft, ([*row, *extras[owner]] for owner, row in shape(table, names)))
+            write_table(draft, ([*row, *(column[owner] for column in extras)] for owner, row in shape(table, names)))
             if _reads_back(draft, table):
                 draft.replace(path)
                 return
@@ -60,7 +61,7 @@ def _pairs(table: LabelTable, names: list[str]) -> Rows:
 
 def _reads_back(draft: Path, table: LabelTable) -> bool:
     try:
-        read = read_table(draft, None, ReadOptions())
+        read, _ = read_with_splits(draft, ReadOptions())
     except TagmendError:
         return False
     return set(read.tags) == set(table.tags) and np.array_equal(read.with_tags(table.tags).labels, table.labels)

@@ -12,7 +12,7 @@ from tagmend_train.data.readers.limits import check_table_size
 from tagmend_train.data.table import ABSENT, PRESENT, Labels
 
 TRAINING_SPLITS = ("trainval", "train", "training")
-TEST_SPLITS = ("test", "val", "valid", "validation")
+TEST_SPLITS = ("test", "testing", "val", "valid", "validation", "dev")
 
 
 def label_matrix(source: Path, images: int, tags: int, rows: ArrayLike = (), columns: ArrayLike = ()) -> Labels:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tagmend.errors import TagmendError
 from tagmend.images import IMAGE_SUFFIXES
+from tagmend_train.data.readers.assemble import TEST_SPLITS, TRAINING_SPLITS
 from tagmend_train.data.table import tag_key
 
 PROBED_NAMES = 64
@@ -85,8 +86,39 @@ def _join(root: str, name: str, dropped_folders: int) -> str:
     return os.path.normpath(path) if "/." in path or "//" in path else path
 
 
-def locate_images(names: Sequence[str], folders: Sequence[Path], images: str | Path | None) -> tuple[list[str], str]:
-    """Absolute paths, and the folder they were taken from: `images`, or whichever of `folders` holds the most."""
+def locate_beside(file: Path, split: str, names: Sequence[str], images: str | Path | None) -> tuple[list[str], str]:
+    """For a table: beside it, or in the folder of its split, which `split` or else the table's name tells."""
+    home = file.absolute().parent
+    kind = _kind_of_split(split) or _kind_of_split(file.stem)
+    subfolders = [folder for base in (home, home / "images") for folder in _split_folders(base)]
+    own = [folder for folder in subfolders if _kind_of_split(folder.name) == kind]
+    usual = [home, *own, home / "images", home / file.stem, home / "images" / file.stem]
+    # Test rows are often taken from a competition's train/, but never the other way round.
+    others = [folder for folder in subfolders if kind is None or _kind_of_split(folder.name) == "train"]
+    return locate_images(names, usual, images, others)
+
+
+def _kind_of_split(name: str) -> str | None:
+    """`train`, `val` or `test`, for names such as val_labels, Validation and test2017."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    splits = [word for word in words if word in (*TRAINING_SPLITS, *TEST_SPLITS)]
+    return next((kind for word in splits for kind in ("train", "val", "test") if word.startswith(kind)), None)
+
+
+def _split_folders(base: Path) -> list[Path]:
+    try:
+        return sorted(base / entry.name for entry in os.scandir(base) if entry.is_dir() and _kind_of_split(entry.name))
+    except OSError:
+        return []
+
+
+def locate_images(
+    names: Sequence[str], folders: Sequence[Path], images: str | Path | None, last_resorts: Sequence[Path] = ()
+) -> tuple[list[str], str]:
+    """Absolute paths, and the folder they were taken from: `images`, or whichever of `folders` holds the most.
+
+    If those hold none, it is the one of `last_resorts` that holds more than the others.
+    """
     if images is not None:
         folders = [Path(images).expanduser()]
         if not folders[0].is_dir():
@@ -103,6 +135,15 @@ def locate_images(names: Sequence[str], folders: Sequence[Path], images: str | P
     depth = max((name.count("/") for name in slashed), default=0) if moved else 0
     choices = [(os.path.abspath(folder), dropped) for dropped in range(depth + 1) for folder in folders]
     root, dropped = max(choices, key=found)
+    if images is None and not found((root, dropped)):
+        choices = [(os.path.abspath(folder), dropped) for dropped in range(depth + 1) for folder in last_resorts]
+        counts = {choice: count for choice in choices if (count := found(choice))}
+        best = [choice for choice, count in counts.items() if count == max(counts.values())]
+        if len(rivals := sorted({folder for folder, _ in best})) > 1:
+            raise TagmendError(f"The photos could be those in {' or in '.join(rivals)}. Name the folder with --images.")
+        root, dropped = best[0] if best else (root, dropped)
+    if dropped:
+        _check_still_distinct(names, root, dropped)
 
     paths = []
     for name in names:
@@ -112,6 +153,17 @@ def locate_images(names: Sequence[str], folders: Sequence[Path], images: str | P
             raise TagmendError(f"The image {name!r} could be {' or '.join(matches)}. Write its full file name.")
         paths.append(matches[0] if matches else path)
     return paths, root
+
+
+def _check_still_distinct(names: Sequence[str], root: str, dropped_folders: int) -> None:
+    first_name: dict[str, str] = {}
+    for name in names:
+        other = first_name.setdefault(_join(root, name, dropped_folders).casefold(), name)
+        if _join(root, other, 0).casefold() != _join(root, name, 0).casefold():
+            raise TagmendError(
+                f"{other!r} and {name!r} would be one photo in {root}, which lacks their folders. "
+                "Name the folder that holds those folders with --images."
+            )
 
 
 def list_images(folder: Path) -> list[Path]:

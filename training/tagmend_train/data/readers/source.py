@@ -1,23 +1,24 @@
 """From the DATA argument (a label file or table, a data set folder or a known name) to a LabelTable."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from tagmend.errors import TagmendError
+from tagmend_train.data.health import some_of
 from tagmend_train.data.readers.assemble import TEST_SPLITS, TRAINING_SPLITS, choose_split, splits_called
-from tagmend_train.data.readers.layouts import coco, folders, hvecs, mirflickr, voc, yolo
+from tagmend_train.data.readers.layouts import coco, folders, hvecs, label_studio, mirflickr, mmpretrain, voc, yolo
 from tagmend_train.data.readers.layouts.base import Splits
 from tagmend_train.data.readers.named import NAMED_SETS, read_named
 from tagmend_train.data.readers.read_options import ReadOptions
 from tagmend_train.data.readers.tables.frames import Source, is_file, path_of
-from tagmend_train.data.readers.tables.read import read_table
+from tagmend_train.data.readers.tables.read import read_table, read_with_splits, table_splits
 from tagmend_train.data.table import LabelTable
 
-LAYOUTS = (coco.find, hvecs.find, mirflickr.find, voc.find, yolo.find)
+LAYOUTS = (label_studio.find, mmpretrain.find, coco.find, hvecs.find, mirflickr.find, voc.find, yolo.find)
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 NO_OPTIONS = ReadOptions()
 
@@ -26,18 +27,41 @@ Data = Source | LabelTable
 
 def read_labels(data: Data, split: str | None = None, options: ReadOptions = NO_OPTIONS) -> LabelTable:
     """The labels of one split of DATA, by default its training split."""
+    return _read(data, split, options, TRAINING_SPLITS)
+
+
+def read_test_labels(data: Data, split: str | None = None, options: ReadOptions = NO_OPTIONS) -> LabelTable:
+    """The labels to score on: by default the test split, and never the training split beside others."""
+    if split is None and len(splits := _layout_splits(data)) > 1:
+        split = _test_split(splits)
+        if split is None:
+            raise TagmendError(
+                f"{name_of(data)} has no clear test split. Choose one of {some_of(splits)} with --split."
+            )
+    return _read(data, split, options, TEST_SPLITS)
+
+
+def read_every_row(data: Data, split: str | None, options: ReadOptions) -> tuple[LabelTable, list[str] | None]:
+    """A table whole, with each image's split if it has such a column. A layout's splits are separate: one is read."""
+    if isinstance(data, LabelTable) or _layout_splits(data):
+        return read_labels(data, split, options), None
+    with _file_errors(), _no_cycle_search():
+        return read_with_splits(_single_table(data), options)
+
+
+def _read(data: Data, split: str | None, options: ReadOptions, defaults: Sequence[str]) -> LabelTable:
     if isinstance(data, LabelTable):
         return data
     path = path_of(data)
     with _file_errors(), _no_cycle_search():
         if not is_file(data):
-            table = read_table(data, split, options)
+            table = read_table(data, split, options, defaults)
         elif data in NAMED_SETS:
             table = read_named(str(data), split, _with_local_copy(path, options))
         elif splits := _find_splits(path):
             table = splits[choose_split(path, split, splits)](options)
         else:
-            table = read_table(_single_table(path), split, options)
+            table = read_table(_single_table(path), split, options, defaults)
     if not len(table):
         raise TagmendError(f"{path} lists no images{f' in the split {split!r}' if split else ''}. Check the path.")
     return table
@@ -48,19 +72,32 @@ def name_of(data: Data) -> str:
     return "labels" if isinstance(data, LabelTable) else str(path_of(data))
 
 
-def split_names(data: Data) -> list[str]:
-    """The splits of a named data set or a layout, found without reading or fetching its labels."""
+def split_names(data: Data, options: ReadOptions = NO_OPTIONS) -> list[str]:
+    """The splits of a named data set, a layout or a table with a split column. Nothing is fetched."""
+    if (splits := _layout_splits(data)) or isinstance(data, LabelTable):
+        return splits
+    table = _single_table(data)
+    if hasattr(table, "read_next_batch") or (is_file(table) and not path_of(table).is_file()):
+        return []  # a stream or a pipe can be read only once
+    with _file_errors(), _no_cycle_search():
+        return table_splits(table, options)
+
+
+def default_test_split(data: Data, options: ReadOptions = NO_OPTIONS) -> str | None:
+    """The split that goes with the default training split for testing, if DATA has one."""
+    return _test_split(split_names(data, options))
+
+
+def _layout_splits(data: Data) -> list[str]:
     if isinstance(data, LabelTable) or not is_file(data):
         return []
     with _file_errors():
         return list(NAMED_SETS[str(data)].archives if data in NAMED_SETS else _find_splits(path_of(data)))
 
 
-def default_test_split(data: Data) -> str | None:
-    """The split that goes with the default training split for testing, if DATA has one."""
-    splits = split_names(data)
+def _test_split(splits: list[str]) -> str | None:
     training = splits_called(TRAINING_SPLITS, splits)
-    tests = splits_called(TEST_SPLITS[:1] if training == ["trainval"] else TEST_SPLITS, splits)
+    tests = splits_called(TEST_SPLITS[:2] if training == ["trainval"] else TEST_SPLITS, splits)
     return tests[0] if len(training) == len(tests) == 1 else None
 
 
@@ -110,7 +147,10 @@ def _tables_in(folder: Path) -> list[Path]:
     return [file for file in sorted(folder.glob("[!.~]*")) if file.suffix.lower() in TABLE_SUFFIXES]
 
 
-def _single_table(path: Path) -> Path:
+def _single_table(data: Source) -> Source:
+    if not is_file(data):
+        return data
+    path = path_of(data)
     tables = _tables_in(path) if path.is_dir() else [path]
     if len(tables) > 1:
         raise TagmendError(f"{path} holds several tables. Give one of {', '.join(map(str, tables))}.")

@@ -11,13 +11,14 @@ from tagmend_train.data.readers.assemble import label_matrix
 from tagmend_train.data.readers.layouts.base import Splits
 from tagmend_train.data.readers.locate import locate_images
 from tagmend_train.data.readers.read_options import ReadOptions
-from tagmend_train.data.readers.text import read_text
+from tagmend_train.data.readers.text import glimpse, read_json
 from tagmend_train.data.table import LabelTable, tidy_tag
 
 
 def find(path: Path) -> Splits:
     if path.is_file():
-        files = [path] if path.suffix.lower() == ".json" else []
+        # A list of records is a table.
+        files = [path] if path.suffix.lower() == ".json" and not glimpse(path).lstrip().startswith("[") else []
     else:
         patterns = [
             "annotations/instances_*.json",
@@ -40,13 +41,7 @@ def _without_geometry(record: dict[str, Any]) -> Any:
 
 
 def read(file: Path, options: ReadOptions) -> LabelTable:
-    try:
-        document = json.loads(read_text(file, options.encoding), object_hook=_without_geometry)
-    except json.JSONDecodeError as error:
-        raise TagmendError(
-            f"{file}, line {error.lineno}: not valid JSON ({error.msg}). Export it again; "
-            "if it has one record per line, name it .jsonl."
-        ) from error
+    document = read_json(file, options.encoding, partial(json.loads, object_hook=_without_geometry))
     try:
         name_of = _by_id(file, document["images"], "file_name", str.strip)
         tag_of = _by_id(file, document["categories"], "name", tidy_tag)
@@ -56,7 +51,7 @@ def read(file: Path, options: ReadOptions) -> LabelTable:
     except (KeyError, TypeError) as error:
         raise TagmendError(
             f"{file} is not COCO JSON, which has 'images' (id, file_name), 'categories' (id, name) and 'annotations' "
-            "(image_id, category_id). Save other tables as CSV or JSON Lines."
+            "(image_id, category_id). Save other tables as CSV, JSON Lines or a JSON list of records."
         ) from error
 
     names, row_of = _numbered(name_of)

@@ -11,7 +11,7 @@ from tagmend_train.data.readers.assemble import label_matrix
 from tagmend_train.data.readers.layouts.base import WHOLE_SET, Splits
 from tagmend_train.data.readers.locate import list_images
 from tagmend_train.data.readers.read_options import ReadOptions
-from tagmend_train.data.readers.text import read_lines, read_text
+from tagmend_train.data.readers.text import glimpse, read_lines, read_text
 from tagmend_train.data.table import LabelTable, tidy_tag
 
 NAME_FILES = ("classes.txt", "labels/classes.txt", "obj.names", "classes.names")
@@ -19,7 +19,7 @@ NAME_FILES = ("classes.txt", "labels/classes.txt", "obj.names", "classes.names")
 
 def find(path: Path) -> Splits:
     files = [path] if path.is_file() else sorted(path.glob("[!.]*.y*ml"))
-    configs = {file: _load(file) for file in files if file.suffix.lower() in (".yaml", ".yml")}
+    configs = {file: _load(file, glimpse(file)) for file in files if file.suffix.lower() in (".yaml", ".yml")}
     configs = {file: config for file, config in configs.items() if "names" in config or path.is_file()}
     if len(configs) > 1:
         raise TagmendError(f"{path} holds several YOLO files. Give one of {', '.join(map(str, configs))}.")
@@ -27,7 +27,7 @@ def find(path: Path) -> Splits:
         splits = [split for split in ("train", "val", "test") if config.get(split) not in (None, "", "null")]
         if not splits or not isinstance(config.get("names"), list | dict):
             raise TagmendError(f"{file} is not a YOLO data file. It needs `names` and one of `train`, `val`, `test`.")
-        return {split: partial(_read_configured, file, config, split) for split in splits}
+        return {split: partial(_read_configured, file, split) for split in splits}
     for file in filter(Path.is_file, (path / name for name in NAME_FILES)):
         images = path / "images" if (path / "images").is_dir() else path
         folders = {split: images / split for split in ("train", "val", "test") if (images / split).is_dir()}
@@ -38,15 +38,16 @@ def find(path: Path) -> Splits:
     return {}
 
 
-def _load(file: Path) -> dict[str, Any]:
+def _load(file: Path, text: str) -> dict[str, Any]:
     try:
-        config = yaml.load(read_text(file, None), yaml.BaseLoader)  # all text: a class may be called `no` or `007`
+        config = yaml.load(text, yaml.BaseLoader)  # all text: a class may be called `no` or `007`
     except yaml.YAMLError as error:
         raise TagmendError(f"{file} is not valid YAML. Repair it: {' '.join(str(error).split())}") from error
     return config if isinstance(config, dict) else {}
 
 
-def _read_configured(file: Path, config: dict[str, Any], split: str, options: ReadOptions) -> LabelTable:
+def _read_configured(file: Path, split: str, options: ReadOptions) -> LabelTable:
+    config = _load(file, read_text(file, options.encoding))
     names = config["names"]
     names = names.items() if isinstance(names, dict) else enumerate(names)
     entries = config[split] if isinstance(config[split], list) else [config[split]]

@@ -1,132 +1,142 @@
-"""A table file as a LabelTable: the rows' images, groups and splits. Their tags are left to the shapes."""
+"""A table as a LabelTable: the rows' images, splits and groups. Their tags are left to the shapes."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagmend.errors import TagmendError
 from tagmend_train.data.health import some_of
-from tagmend_train.data.readers.assemble import TRAINING_SPLITS, choose_split, splits_called
-from tagmend_train.data.readers.locate import locate_images
+from tagmend_train.data.readers.assemble import TRAINING_SPLITS
+from tagmend_train.data.readers.layouts.base import WHOLE_SET
+from tagmend_train.data.readers.locate import locate_beside
 from tagmend_train.data.readers.read_options import ReadOptions
-from tagmend_train.data.readers.tables.columns import Columns, find_columns
-from tagmend_train.data.readers.tables.frames import Source, path_of
-from tagmend_train.data.readers.tables.rows import SAMPLE_ROWS, Cell, Row, is_filled, read_rows
-from tagmend_train.data.readers.tables.shapes import ColumnPerTag, Entries, TagNames
+from tagmend_train.data.readers.tables.columns import SPLIT_TITLES, Roles, find_image_column, find_roles
+from tagmend_train.data.readers.tables.doubts import check_other_columns
+from tagmend_train.data.readers.tables.frames import Source
+from tagmend_train.data.readers.tables.grid import Column, Grid
+from tagmend_train.data.readers.tables.header import COMMENTS
+from tagmend_train.data.readers.tables.rows import SAMPLE_ROWS
+from tagmend_train.data.readers.tables.shapes import Images, read_column_per_tag, read_tag_names
+from tagmend_train.data.readers.tables.splits import wanted_splits
 from tagmend_train.data.table import LabelTable, tag_key
 
-COMMENTS = ("# ", "```")
+__all__ = ["COMMENTS", "TOTALS", "read_table", "read_with_splits", "table_splits"]
+
 TOTALS = frozenset({"Total", "TOTAL", "total", "Total:", "Totals", "Grand Total", "Sum", "SUM"})
 
 
-def read_table(source: Source, split: str | None, options: ReadOptions) -> LabelTable:
-    path = path_of(source)
-    rows, delimiter = read_rows(source, options)
-    sample = list(islice(rows, SAMPLE_ROWS))
-    if not sample:
-        raise TagmendError(f"{path} is empty. A label file has a header such as image,labels and a row per image.")
-    columns = find_columns(path, sample, options)
-    if split is not None and columns.split is None:
-        raise TagmendError(f"{path} has no column called split, so it has no split {split!r}. Leave out --split.")
-    shape = (TagNames if columns.tags else ColumnPerTag)(path, columns, options)
+def read_table(
+    source: Source, split: str | None, options: ReadOptions, defaults: Sequence[str] = TRAINING_SPLITS
+) -> LabelTable:
+    """Without `split`, the rows of the first of `defaults` that the table has."""
+    return _read(*_open(source, options), split, options, defaults)[0]
 
-    names, lines = [], []
-    next_check = 2**15
-    facts: dict[int, list[str]] = {column: [] for column in (columns.group, columns.split) if column is not None}
-    for line, cells in _regular(path, chain(sample[columns.first_row :], rows), columns, delimiter, shape):
-        name = cells[columns.image]
-        if not isinstance(name, str) or not (name := name.strip()):
-            raise TagmendError(f"{path}, line {line}: the row has no image name. Fill it in or remove the row.")
-        names.append(name)
-        lines.append(line)
-        shape.add(line, cells)
-        if len(names) == next_check:  # so that a column of captions is refused without reading on
-            shape.check_size(len(names), len(set(names)))
-            next_check *= 2
-        for column, values in facts.items():
-            values.append(tag_key(str(cells[column])))
 
-    notes = [f"Table: {path}", f"Image names: column {columns.header[columns.image]!r}"]
-    kept = np.arange(len(names))
-    if columns.split is not None:
-        kept, chosen = _rows_of_split(path, facts[columns.split], split)
-        notes.append(f"Rows: {chosen}, by column {columns.header[columns.split]!r}")
-        names = [names[row] for row in kept]
-    home = path.absolute().parent
-    folders = [home, home / "images", home / path.stem, home / "images" / path.stem, home / "train", home / "train-jpg"]
-    paths, root = locate_images(names, folders, options.images)
+def read_with_splits(source: Source, options: ReadOptions) -> tuple[LabelTable, list[str] | None]:
+    """The rows of every split, and each image's split if the table has such a column."""
+    grid, roles = _open(source, options)
+    table, images = _read(grid, roles, WHOLE_SET, options, ())
+    if roles.split is None:
+        return table, None
+    splits = _split_of_values(roles.split, options)
+    return table, [splits[code] for code in _per_image(grid, roles.split, splits, images, "split")]
 
-    image_of: dict[str, int] = {}  # by path, since `a.jpg` and `./a.jpg` are one image
-    images = np.array([image_of.setdefault(image, len(image_of)) for image in paths], dtype=np.int64)
-    entries = Entries(kept, images, np.array(lines)[kept], len(image_of))
-    tags, labels = shape.finish(entries)
+
+def table_splits(source: Source, options: ReadOptions) -> list[str]:
+    """The names in the split column. A table without one is not read to its end."""
+    titles = {column.key for column in Grid(source, options, SAMPLE_ROWS).columns}
+    if titles.isdisjoint(SPLIT_TITLES) and not options.split_column and not options.blank_split:
+        return []
+    column = _open(source, options)[1].split
+    return sorted(set(_split_of_values(column, options)) - {""}) if column else []
+
+
+def _open(source: Source, options: ReadOptions) -> tuple[Grid, Roles]:
+    grid = Grid(source, options)
+    image = find_image_column(grid, options)
+    grid.leave_out(image.per_row(TOTALS.__contains__, bool), "with a total")
+    nameless = image.per_row(lambda name: not isinstance(name, str) or not name.strip(), bool)
+    if nameless.any() and options.image_column is None:
+        raise grid.error(
+            f"the row has no image name in {image.title!r}",
+            "Fill it in, or name the column that identifies the images with --image-column. "
+            "Rows that are blank in that column are then left out and counted",
+            grid.lines[nameless][0],
+        )
+    grid.leave_out(nameless, "with no image name")
+    if not len(grid.lines):
+        raise grid.error(f"no row has an image name in {image.title!r}", "Name another column with --image-column")
+    roles = find_roles(grid, image, options)
+    if grid.first_spilled_line and roles.tags != grid.columns[1:]:
+        cure = "Name every column, or put quotes around a cell that holds the delimiter"
+        raise grid.error("the row has more cells than the header", cure, grid.first_spilled_line)
+    check_other_columns(grid, roles, options)
+    return grid, roles
+
+
+def _split_of_values(column: Column, options: ReadOptions) -> list[str]:
+    return [tag_key(str(value)) or tag_key(options.blank_split or "") for value in column.values]
+
+
+def _read(
+    grid: Grid, roles: Roles, split: str | None, options: ReadOptions, defaults: Sequence[str]
+) -> tuple[LabelTable, Images]:
+    notes = [f"Table: {grid.path}", f"Image names: column {roles.image.title!r}"]
+    rows_of = {"": np.arange(len(grid.lines))}
+    if roles.split is not None:
+        splits = np.array(_split_of_values(roles.split, options))
+        chosen = sorted(wanted_splits(grid.path, set(splits.tolist()), split, defaults))
+        rows_of = {name: np.flatnonzero((splits == name)[roles.split.codes]) for name in chosen}
+        notes.append(f"Split: {some_of(chosen)}, by column {roles.split.title!r}")
+    elif split not in (None, WHOLE_SET):
+        raise TagmendError(f"{grid.path} has no column called split, so it has no split {split!r}. Leave out --split.")
+
+    paths, roots = np.full(len(grid.lines), "", dtype=object), {}
+    names = np.array([str(name).strip() for name in roles.image.values], dtype=object)
+    for name, rows in rows_of.items():  # each split's photos may have a folder of their own
+        codes, spread = np.unique(roles.image.codes[rows], return_inverse=True)
+        located, roots[name] = locate_beside(grid.path, name, names[codes].tolist(), options.images)
+        paths[rows] = np.array(located, dtype=object)[spread]
+    number_of = {"": -1}  # by path, since `a.jpg` and `./a.jpg` are one image
+    images = np.array([number_of.setdefault(path, len(number_of) - 1) for path in paths], dtype=np.int64)
+    del number_of
+    first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(images), prepend=-1))
+
+    reading = (read_tag_names if roles.tags else read_column_per_tag)(grid, roles, images, options)
     groups = None
-    if columns.group is not None:
-        groups = _groups(path, [facts[columns.group][row] for row in kept], entries)
-        notes.append(f"Groups: {len(np.unique(groups)):,}, from column {columns.header[columns.group]!r}")
-    if len(image_of) < len(names):
-        names = [names[row] for row in entries.first_rows()]
-    notes += [*shape.notes, f"Images under {root}"]
-    if unused := columns.unused():
-        shape.cautions.append(f"Columns that were not used: {some_of(unused)}")
-    return LabelTable(names, list(image_of), tags, labels, groups, tuple(notes), tuple(shape.cautions))
+    if roles.group is not None:
+        keys = [tag_key(str(value)) for value in roles.group.values]
+        codes = _per_image(grid, roles.group, keys, images, "group")
+        # An image without a group is on its own.
+        groups = np.where(np.array(keys)[codes] == "", len(keys) + np.arange(len(codes)), codes)
+        notes.append(f"Groups: {len(np.unique(groups)):,}, from column {roles.group.title!r}")
+    left_out = grid.left_out + Counter({"of other splits": int((images < 0).sum())})
+    reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in left_out.items())
+    notes += reading.notes
+    notes.append(f"Rows: {(images >= 0).sum():,} read, {left_out.total():,} left out{f' ({reasons})' * bool(reasons)}")
+    notes.append(f"Images under {', '.join(sorted(set(roots.values())))}")
+    cautions = reading.cautions
+    if nameless := left_out["with no image name"]:
+        cautions.append(f"Rows with no image name, which were left out: {nameless:,}")
+    if unused := [column.title for column in roles.unused if column.title]:
+        cautions.append(f"Columns that were not used: {some_of(unused)}")
+    image_names, image_paths = names[roles.image.codes[first_rows]].tolist(), paths[first_rows].tolist()
+    table = LabelTable(image_names, image_paths, reading.tags, reading.labels, groups, tuple(notes), tuple(cautions))
+    return table, images
 
 
-def _regular(
-    path: Path, rows: Iterator[Row], columns: Columns, delimiter: str | None, shape: TagNames | ColumnPerTag
-) -> Iterator[Row]:
-    """Rows as wide as the header, without comments, totals and repeated headers."""
-    width = len(columns.header)
-    image_title = columns.header_row[columns.image] if columns.header_row else None
-    for line, cells in rows:
-        if delimiter and str(cells[0]).startswith(COMMENTS):
-            continue
-        if len(cells) != width:
-            extra = [str(cell) for cell in cells[width:] if is_filled(cell)]
-            cells = _with_spilled(path, line, cells, extra, columns, delimiter, shape) if extra else cells
-            cells = [*cells[:width], *[""] * (width - len(cells))]
-        name = cells[columns.image]
-        if name not in TOTALS and (name != image_title or list(cells) != list(columns.header_row or ())[:width]):
-            yield line, cells
-
-
-def _with_spilled(
-    path: Path,
-    line: int,
-    cells: Sequence[Cell],
-    extra: list[str],
-    columns: Columns,
-    delimiter: str | None,
-    shape: TagNames | ColumnPerTag,
-) -> list[Cell]:
-    """In `a.jpg,dog,cat` under `image,labels`, the tags have spilled out of the last column."""
-    if not isinstance(shape, TagNames) or (len(columns.header), columns.tags) != (2, [1]):
+def _per_image(grid: Grid, column: Column, keys: list[str], images: Images, what: str) -> NDArray[np.int64]:
+    """Each image's position in `keys`, which has an entry per value of the column. Its rows must agree, or be blank."""
+    position_of = {key: position for position, key in enumerate(keys)}
+    given = np.array([position_of[key] for key in keys])[column.codes]
+    blank = position_of.get("", -1)
+    rows = np.flatnonzero((images >= 0) & (given != blank))
+    positions = np.full(images.max() + 1, blank)
+    positions[images[rows]] = given[rows]
+    for row in rows[positions[images[rows]] != given[rows]][:1]:
         raise TagmendError(
-            f"{path}, line {line}: {extra[0]!r} stands beyond the header's {len(columns.header)} columns. "
-            "Name that column, or put quotes around a cell that holds the delimiter."
+            f"{grid.path}, line {grid.lines[row]}: this image has another {what} further down. Give it one {what}."
         )
-    shape.spilled = shape.spilled or (line, delimiter or "\t")
-    return [cells[0], (delimiter or "\t").join([str(cells[1]), *extra])]
-
-
-def _rows_of_split(path: Path, splits: list[str], wanted: str | None) -> tuple[NDArray[np.int64], str]:
-    if wanted is None and not splits_called(TRAINING_SPLITS, set(splits)):
-        return np.arange(len(splits)), "every split"
-    chosen = choose_split(path, wanted, set(splits))
-    return np.flatnonzero([split == chosen for split in splits]), f"split {chosen!r}"
-
-
-def _groups(path: Path, values: list[str], entries: Entries) -> NDArray[np.int64]:
-    numbers = {"": -1}
-    given = np.array([numbers.setdefault(value, len(numbers) - 1) for value in values], dtype=np.int64)
-    groups = np.arange(entries.image_count) + len(numbers)  # an image without a group is on its own
-    named = given >= 0
-    groups[entries.images[named]] = given[named]
-    if len(clashes := np.flatnonzero(named & (groups[entries.images] != given))):
-        raise TagmendError(
-            f"{path}, line {entries.lines[clashes[0]]}: this image has another group further down. Give it one group."
-        )
-    return groups
+    return positions

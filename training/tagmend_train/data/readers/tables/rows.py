@@ -1,10 +1,8 @@
-"""Each table format as one stream of numbered rows of text, so that `007` and `NA` stay what they are."""
+"""Each table format as one stream of numbered rows."""
 
 import csv
 import io
-import json
 import re
-import sys
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,27 +10,24 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tagmend.errors import TagmendError
 from tagmend.spreadsheet import unescape_cell
 from tagmend_train.data.health import some_of
 from tagmend_train.data.readers.limits import check_file_size, check_table_size
-from tagmend_train.data.readers.locate import has_image_suffix
 from tagmend_train.data.readers.read_options import ReadOptions
+from tagmend_train.data.readers.tables.cells import Cell, as_cell, decode_json, is_file_name, is_filled
 from tagmend_train.data.readers.tables.frames import Source, column_batches, is_file, path_of
-from tagmend_train.data.readers.text import read_text
+from tagmend_train.data.readers.text import read_json, read_text
 
-Cell = str | tuple[str, ...]  # a tuple is a real list, which JSON Lines and Parquet can hold
-Row = tuple[int, Sequence[Cell]]  # with its line number
+Row = tuple[int, Sequence[Cell]]  # with its line number, which is 0 for the column names of a typed format
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 1000
 LONGEST_CELL = 2**24
 
 
-def read_rows(source: Source, options: ReadOptions) -> tuple[Iterator[Row], str | None]:
-    """The rows that hold anything, and the delimiter if the format has one."""
+def read_rows(source: Source, options: ReadOptions, limit: int | None = None) -> tuple[Iterator[Row], str | None]:
+    """The rows that hold anything, up to `limit`, and the delimiter if the format has one."""
     path, delimiter = path_of(source), None
     match path.suffix.lower():
         case _ if not is_file(source):
@@ -42,24 +37,23 @@ def read_rows(source: Source, options: ReadOptions) -> tuple[Iterator[Row], str 
         case ".parquet" | ".pq":
             rows = _parquet_rows(path)
         case ".jsonl" | ".ndjson":
-            rows = _json_rows(path, read_text(path, options.encoding))
+            lines = enumerate(_lines(read_text(path, options.encoding)), start=1)
+            rows = _record_rows(path, islice(((at, line) for at, line in lines if line.strip()), limit))
+        case ".json":
+            rows = _record_rows(path, enumerate(read_json(path, options.encoding, decode_json), start=1))
         case ".xls" | ".ods" | ".numbers" | ".zip" | ".gz" | ".tar":
             raise TagmendError(f"{path}: {path.suffix} files are not read. Unpack it, or save it as xlsx or CSV.")
         case _:
             text = read_text(path, options.encoding)
             delimiter = _delimiter(text)
-            rows = _delimited_rows(path, text.encode(), delimiter)
+            rows = _delimited_rows(path, _lines(text), delimiter)
             if "'" in text:  # tagmend's own files put one before a cell that a spreadsheet would run
                 rows = ((line, [unescape_cell(str(cell)) for cell in cells]) for line, cells in rows)
-    return (row for row in rows if any(map(is_filled, row[1]))), delimiter
+    return islice((row for row in rows if any(map(is_filled, row[1]))), limit), delimiter
 
 
-def is_filled(cell: Cell) -> bool:
-    return bool(cell.strip() if isinstance(cell, str) else cell)
-
-
-def is_file_name(cell: Cell) -> bool:
-    return isinstance(cell, str) and has_image_suffix(cell.strip())
+def _lines(text: str) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")  # a quarter of StringIO's memory
 
 
 def _delimiter(text: str) -> str:
@@ -78,11 +72,13 @@ def _delimiter(text: str) -> str:
         return named, len(divided), commonest_width
 
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-    return max(DELIMITERS, key=support)
+    best = max(DELIMITERS, key=support)
+    # Spaces also stand inside cells, so they need more than a few further rows on their side.
+    (named, divided, _), (named_by_spaces, divided_by_spaces, _) = support(best), support(" ")
+    return " " if named_by_spaces > 2 * named or (not named and divided_by_spaces > 3 * divided) else best
 
 
-def _delimited_rows(path: Path, utf8: bytes, delimiter: str) -> Iterator[Row]:
-    lines = io.TextIOWrapper(io.BytesIO(utf8), encoding="utf-8", newline="")  # StringIO takes four bytes a letter
+def _delimited_rows(path: Path, lines: Iterator[str], delimiter: str) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
@@ -102,54 +98,30 @@ def _check_quotes(path: Path, line: int, cells: list[str], delimiter: str) -> No
         raise TagmendError(f"{path}, line {line}: a quote opens here and runs over the next rows. Close or remove it.")
 
 
-def _as_cell(value: Any) -> Cell:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
-        return tuple([sys.intern(item if type(item) is str else str(_as_cell(item))) for item in value])
-    if value is None or value != value:  # NaN
-        return ""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-
-def _json_rows(path: Path, text: str) -> Iterator[Row]:
-    decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
+def _record_rows(path: Path, records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
+    """From JSON objects, each parsed already or as its text. Any of them may bring a new column."""
     keys: dict[str, int] = {}
     rows = []
-    for line, content in enumerate(io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8"), start=1):
-        if content.isspace():
-            continue
+    for line, record in records:
         try:
-            record = decode(content).items()
-        except (json.JSONDecodeError, AttributeError, RecursionError) as error:
+            fields = (decode_json(record) if isinstance(record, str) else record).items()
+        except (ValueError, AttributeError, RecursionError) as error:
             raise TagmendError(
                 f'{path}, line {line}: not one JSON object. Write each as {{"image": "a.jpg", "labels": ["dog"]}}.'
             ) from error
         cells: list[Cell] = [""] * len(keys)
-        for key, value in _flattened(record):
-            if key not in keys:
-                keys[key] = len(keys)
-                cells.append("")
-                check_table_size(path, 0, len(keys) - 1)
-            cells[keys[key]] = _as_cell(value)
+        for outer, content in fields:
+            # {"labels": {"dog": 1}} is a column per tag.
+            per_tag = isinstance(content, dict) and outer.lower() in ("labels", "tags") and "choices" not in content
+            for key, value in content.items() if per_tag else [(outer, content)]:
+                if key not in keys:
+                    keys[key] = len(keys)
+                    cells.append("")
+                    check_table_size(path, 0, len(keys) - 1)
+                cells[keys[key]] = as_cell(value)
         rows.append((line, tuple(cells)))
     yield 0, list(keys)
     yield from rows
-
-
-def _flattened(record: Any) -> Iterator[tuple[str, Any]]:
-    """`{"labels": {"dog": 1}}` is a column per tag. Other objects stay one cell."""
-    for key, value in record:
-        if isinstance(value, dict) and key.lower() in ("labels", "tags"):
-            yield from value.items()
-        elif isinstance(value, list):
-            yield key, [_name_of(item) for item in value]
-        else:
-            yield key, value
-
-
-def _name_of(item: Any) -> Any:
-    return item.get("tag", item.get("name", item)) if isinstance(item, dict) else item
 
 
 def _column_rows(names: list[str], batches: Iterable[list[Any]]) -> Iterator[Row]:
@@ -158,7 +130,7 @@ def _column_rows(names: list[str], batches: Iterable[list[Any]]) -> Iterator[Row
 
     def cells(column: Any) -> list[Cell]:
         if isinstance(column, list):
-            return list(map(_as_cell, column))
+            return list(map(as_cell, column))
         if pa.types.is_nested(column.type):
             return cells(column.to_pylist())
         # A verdict column has three values, so each is converted once.
@@ -216,7 +188,7 @@ def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None) -> Any:
 
 
 def _displayed(cell: Any) -> Cell:
-    text = _as_cell(cell.value)
+    text = as_cell(cell.value)
     if cell.data_type == "n" and isinstance(text, str) and text and set(cell.number_format) == {"0"}:
         return text.zfill(len(cell.number_format))  # 7, shown as 007
     return text
