@@ -107,6 +107,12 @@ def test_columns_that_cannot_change_the_result_are_only_reported(read, tags_of):
     assert (tags_of(table), table.cautions) == (PAIRS, ("Columns that were not used: 'url', 'dark'",))
 
 
+def test_taggings_are_read_back(read, write, tags_of):
+    assert tags_of(read("image,labels,error,score:owl\na.jpg,owl,,0.4\nb.jpg,elk,,0.1\n")) == OWL_AND_ELK
+    line = '{"image": "a.jpg", "tags": [{"tag": "owl", "score": 0.4}]}'
+    assert tags_of(read_after_asking(write("tags.jsonl", line), "--min-score 0")) == {"a.jpg": {"owl"}}
+
+
 def test_every_row_is_accounted_for(read):
     rows = "a.jpg,owl,train\n# checked\nimage,labels,split\n,elk,train\nb.jpg,elk,test\nTotal,3,\n"
     assert (

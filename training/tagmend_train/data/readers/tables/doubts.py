@@ -75,6 +75,8 @@ def _could_be_verdict(column: Column, by_values: bool) -> bool:
     """Beside a list of tags, a 0/1 column is usually about the photo, so there its title must suggest it too."""
     if column.key in ("", *COUNTER_TITLES) or not column.sample():
         return False
+    if column.title.startswith("score:"):  # `tagmend tag --scores` has decided already
+        return False
     if column.key in (*LISTS_OF_SCORES, "verdict") or (by_values and _is_titled_score(column)):
         return True
     said = set(map(parse_review, column.values[:SAMPLE_ROWS])) - {None}

@@ -108,7 +108,8 @@ class Grid:
         column = next(column for column in columns if value in column.values)
         line = self.lines[np.argmax(column.codes == column.values.index(value))]
         title = f" in column {column.title!r}" if len(self.columns) > 2 else ""
-        return f"{self.path}, line {line}: {value!r}{title}"
+        shown = value if isinstance(value, str) else [item if isinstance(item, str) else tuple(item) for item in value]
+        return f"{self.path}, line {line}: {shown!r}{title}"
 
     def error(self, problem: str, cure: str, line: int | None = None) -> TagmendError:
         titles = some_of(self.header.titles, 20)

@@ -18,7 +18,7 @@ from tagmend_train.data.readers.tables.columns import Roles
 from tagmend_train.data.readers.tables.grid import Grid
 from tagmend_train.data.readers.tables.header import LIST_TITLES
 from tagmend_train.data.readers.tables.separators import NAMED, Marks, choose_separator, split_at
-from tagmend_train.data.readers.tables.verdicts import read_verdicts
+from tagmend_train.data.readers.tables.verdicts import parse_review, read_verdicts
 from tagmend_train.data.table import PRESENT, tag_key, tidy_tag
 
 WITH_SCORE = re.compile(r"(.*?\S)(?:\s*[:=(]\s*|\s+(?=[01]?\.|[\d.]+ ?%))(\d*\.?\d+ ?%?)\)?")  # dog:0.9, dog (90%)
@@ -113,11 +113,6 @@ def _names_and_verdicts(
     in_text: dict[Item, Scored] = {}
     if not options.literal_tags:
         in_text = _scored_in_text(texts)
-        if in_text and options.min_score is None:
-            raise TagmendError(
-                f"{where(in_text.__contains__)} has scores. Pass the lowest at which a tag is present, as in "
-                "--min-score 0.5, or --literal-tags if the numbers belong to the names."
-            )
         if odd := {item for item, text in texts.items() if item not in in_text and _has_list_syntax(text)}:
             raise TagmendError(
                 f"{where(odd.__contains__)} gives a tag with brackets or quotes. Correct the cell, or pass "
@@ -125,8 +120,16 @@ def _names_and_verdicts(
             )
     scored |= in_text
     scores: set[Cell] = {item.score for item in scored.values()}
-    if options.min_score is None:  # a tagger lists the tags that it found, each with its score
+    if options.min_score is None:
+        # A tagger lists the tags that it found, each with its score.
         scores = {score for score in scores if not 0.5 <= (as_number(score) or 0) < 1}
+        unclear = {score for score in scores if parse_review(score) is None and as_number(score) is not None}
+        if doubtful := {item for item, one in scored.items() if item in in_text or one.score in unclear}:
+            literal = ", or --literal-tags if the numbers belong to the names" if in_text else "; with 0, all are"
+            raise TagmendError(
+                f"{where(doubtful.__contains__)} has scores. Pass the lowest at which a tag is present, as in "
+                f"--min-score 0.5{literal}."
+            )
     meanings = read_verdicts(
         scores, lambda score: where(lambda item: item in scored and scored[item].score == score), options
     )
@@ -159,7 +162,7 @@ def merge_spellings(uses: Counter[str], keep_case: bool) -> tuple[dict[str, str]
     commonest: dict[str, str] = {}
     tag_of = {
         name: commonest.setdefault(name if keep_case else _typing_key(name), name)
-        for name in sorted(sorted(uses, reverse=True), key=lambda name: -uses[name])
+        for name in sorted(sorted(uses, reverse=True), key=lambda name: (-uses[name], name != _typing_key(name)))
     }
     tags, cautions = set(tag_of.values()), []
     if merged := [f"{name} → {tag}" for name, tag in tag_of.items() if name != tag]:
