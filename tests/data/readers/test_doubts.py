@@ -109,6 +109,8 @@ def test_columns_that_cannot_change_the_result_are_only_reported(read, tags_of):
 
 def test_taggings_are_read_back(read, write, tags_of):
     assert tags_of(read("image,labels,error,score:owl\na.jpg,owl,,0.4\nb.jpg,elk,,0.1\n")) == OWL_AND_ELK
+    results = 'image,labels,error\n../a.jpg,"red, dark",\n../b.jpg,,cannot open c.jpg\n'
+    assert tags_of(read(results)) == {"../a.jpg": {"red, dark"}, "../b.jpg": set()}
     line = '{"image": "a.jpg", "tags": [{"tag": "owl", "score": 0.4}]}'
     assert tags_of(read_after_asking(write("tags.jsonl", line), "--min-score 0")) == {"a.jpg": {"owl"}}
 

@@ -5,6 +5,8 @@ from tagmend.errors import TagmendError
 from tagmend_train.data.readers.source import (
     ReadOptions,
     default_test_split,
+    name_of,
+    open_labels,
     read_labels,
     read_test_labels,
     split_names,
@@ -55,3 +57,17 @@ def test_each_split_finds_its_own_folder(write):
     photos = [str(write(f"{split}/1.jpg")) for split in ("train", "val")]
     path = write("labels.csv", "image,labels,split\n1.jpg,owl,train\n1.jpg,elk,val\n")
     assert [*read_labels(path).paths, *read_test_labels(path).paths] == read_labels(path, "all").paths == photos
+
+
+def test_an_opened_table_is_not_read_again(table_with):
+    path = table_with("train", "test")
+    opened = open_labels(path)
+    path.unlink()
+    assert (name_of(opened), default_test_split(opened)) == (str(path), "test")
+    assert (read_labels(opened).names, read_test_labels(opened).names) == (["0.jpg"], ["1.jpg"])
+
+
+def test_each_split_has_its_own_tags_and_negatives(read, tags_of):
+    content = "image,tag,verdict,split\na,owl,1,train\nb,elk,1,train\na,owl,0,test\nc,ant,1,test\n"
+    assert tags_of(read(content)) == {"a": {"owl"}, "b": {"elk"}}
+    assert tags_of(read(content, split="test")) == {"a": {"ant?"}, "c": {"ant", "owl?"}}

@@ -9,7 +9,7 @@ import numpy as np
 
 from tagmend.errors import TagmendError
 from tagmend_train.data.readers.read_options import ReadOptions
-from tagmend_train.data.readers.tables.read import read_with_splits
+from tagmend_train.data.readers.tables.read import Table
 from tagmend_train.data.table import ABSENT, PRESENT, UNKNOWN, LabelTable
 from tagmend_train.runtime.files import write_table
 
@@ -61,7 +61,7 @@ def _pairs(table: LabelTable, names: list[str]) -> Rows:
 
 def _reads_back(draft: Path, table: LabelTable) -> bool:
     try:
-        read, _ = read_with_splits(draft, ReadOptions())
+        read, _ = Table(draft, ReadOptions()).every_row()
     except TagmendError:
         return False
     return set(read.tags) == set(table.tags) and np.array_equal(read.with_tags(table.tags).labels, table.labels)

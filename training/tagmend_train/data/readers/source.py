@@ -15,14 +15,19 @@ from tagmend_train.data.readers.layouts.base import Splits
 from tagmend_train.data.readers.named import NAMED_SETS, read_named
 from tagmend_train.data.readers.read_options import ReadOptions
 from tagmend_train.data.readers.tables.frames import Source, is_file, path_of
-from tagmend_train.data.readers.tables.read import read_table, read_with_splits, table_splits
+from tagmend_train.data.readers.tables.read import Table
 from tagmend_train.data.table import LabelTable
 
 LAYOUTS = (label_studio.find, mmpretrain.find, coco.find, hvecs.find, mirflickr.find, voc.find, yolo.find)
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 NO_OPTIONS = ReadOptions()
 
-Data = Source | LabelTable
+Data = Source | LabelTable | Table
+
+
+def open_labels(data: Data, options: ReadOptions = NO_OPTIONS) -> Data:
+    """A table is read now, so that the functions below do not each read it again. Other DATA comes back as it is."""
+    return data if isinstance(data, LabelTable) or _layout_splits(data) else _table(data, options)
 
 
 def read_labels(data: Data, split: str | None = None, options: ReadOptions = NO_OPTIONS) -> LabelTable:
@@ -43,25 +48,23 @@ def read_test_labels(data: Data, split: str | None = None, options: ReadOptions 
 
 def read_every_row(data: Data, split: str | None, options: ReadOptions) -> tuple[LabelTable, list[str] | None]:
     """A table whole, with each image's split if it has such a column. A layout's splits are separate: one is read."""
-    if isinstance(data, LabelTable) or _layout_splits(data):
-        return read_labels(data, split, options), None
-    with _file_errors(), _no_cycle_search():
-        return read_with_splits(_single_table(data), options)
+    data = open_labels(data, options)
+    return data.every_row() if isinstance(data, Table) else (read_labels(data, split, options), None)
 
 
 def _read(data: Data, split: str | None, options: ReadOptions, defaults: Sequence[str]) -> LabelTable:
     if isinstance(data, LabelTable):
         return data
-    path = path_of(data)
     with _file_errors(), _no_cycle_search():
-        if not is_file(data):
-            table = read_table(data, split, options, defaults)
-        elif data in NAMED_SETS:
+        if isinstance(data, Table) or not is_file(data):
+            return _table(data, options).labels(split, defaults)
+        path = path_of(data)
+        if data in NAMED_SETS:
             table = read_named(str(data), split, _with_local_copy(path, options))
         elif splits := _find_splits(path):
             table = splits[choose_split(path, split, splits)](options)
         else:
-            table = read_table(_single_table(path), split, options, defaults)
+            table = _table(path, options).labels(split, defaults)
     if not len(table):
         raise TagmendError(f"{path} lists no images{f' in the split {split!r}' if split else ''}. Check the path.")
     return table
@@ -69,18 +72,16 @@ def _read(data: Data, split: str | None, options: ReadOptions, defaults: Sequenc
 
 def name_of(data: Data) -> str:
     """For naming what comes of it."""
-    return "labels" if isinstance(data, LabelTable) else str(path_of(data))
+    if isinstance(data, LabelTable):
+        return "labels"
+    return str(data.grid.path if isinstance(data, Table) else path_of(data))
 
 
 def split_names(data: Data, options: ReadOptions = NO_OPTIONS) -> list[str]:
     """The splits of a named data set, a layout or a table with a split column. Nothing is fetched."""
     if (splits := _layout_splits(data)) or isinstance(data, LabelTable):
         return splits
-    table = _single_table(data)
-    if hasattr(table, "read_next_batch") or (is_file(table) and not path_of(table).is_file()):
-        return []  # a stream or a pipe can be read only once
-    with _file_errors(), _no_cycle_search():
-        return table_splits(table, options)
+    return _table(data, options).split_names()
 
 
 def default_test_split(data: Data, options: ReadOptions = NO_OPTIONS) -> str | None:
@@ -88,8 +89,13 @@ def default_test_split(data: Data, options: ReadOptions = NO_OPTIONS) -> str | N
     return _test_split(split_names(data, options))
 
 
+def _table(data: Source | Table, options: ReadOptions) -> Table:
+    with _file_errors(), _no_cycle_search():
+        return data if isinstance(data, Table) else Table(_single_table(data), options)
+
+
 def _layout_splits(data: Data) -> list[str]:
-    if isinstance(data, LabelTable) or not is_file(data):
+    if isinstance(data, LabelTable | Table) or not is_file(data):
         return []
     with _file_errors():
         return list(NAMED_SETS[str(data)].archives if data in NAMED_SETS else _find_splits(path_of(data)))
@@ -139,7 +145,7 @@ def _find_splits(path: Path) -> Splits:
     # A folder with train.csv and test.csv
     tables = {file.stem: file for file in _tables_in(path)}
     if len(tables) > 1 and splits_called(TRAINING_SPLITS, tables):
-        return {split: partial(read_table, file, None) for split, file in tables.items()}
+        return {split: partial(read_labels, file, None) for split, file in tables.items()}
     return {} if tables else folders.find(path)
 
 

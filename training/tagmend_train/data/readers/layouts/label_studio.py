@@ -12,7 +12,7 @@ from tagmend_train.data.readers.assemble import label_matrix
 from tagmend_train.data.readers.layouts.base import Splits
 from tagmend_train.data.readers.locate import has_image_suffix, locate_beside
 from tagmend_train.data.readers.read_options import ReadOptions
-from tagmend_train.data.readers.tables.taglists import merge_spellings
+from tagmend_train.data.readers.tables.names import merge_spellings
 from tagmend_train.data.readers.text import glimpse, read_json
 from tagmend_train.data.table import LabelTable, tidy_tag
 

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
+from tagmend_train.data.health import some_of
 from tagmend_train.data.readers.read_options import ReadOptions
 from tagmend_train.data.readers.tables.cells import Cell, as_number, is_file_name
-from tagmend_train.data.readers.tables.grid import Column, Grid
+from tagmend_train.data.readers.tables.grid import TOTALS, Column, Grid
 from tagmend_train.data.readers.tables.header import IMAGE_TITLES, LIST_TITLES, SINGLE_TITLES
 from tagmend_train.data.readers.tables.verdicts import parse_verdict
 
+ROLES = ("image", "tags", "verdict", "group", "split")  # each has a flag, such as --image-column
 RARER_TAG_TITLES = ("choices", "choice", "species", "scientificname")
 VERDICT_TITLES = ("verdict", "present", "ispresent", "value", "confidence", "label", "target", "answer", "given", "y")
 SCORE_TITLES = ("score", "confidence", "probability", "prob", "conf", "value")
@@ -49,13 +53,6 @@ def holds_scores(column: Column) -> bool:
     return column.share(is_score) == 1 and None in map(parse_verdict, column.sample())
 
 
-def _unnamed(grid: Grid, options: ReadOptions) -> list[Column]:
-    """The columns that no flag names."""
-    flags = [name for name in vars(options) if name.endswith(("_column", "_columns"))]
-    named = [column for name in flags for column in grid.named(getattr(options, name), "--" + name.replace("_", "-"))]
-    return [column for column in grid.columns if column not in named]
-
-
 def _titled(grid: Grid, free: list[Column], titles: Sequence[str], fits: Callable[[Column], object]) -> list[Column]:
     """The column that fits and has the likeliest title, if any. It is taken out of `free`."""
     for title in titles:
@@ -67,50 +64,67 @@ def _titled(grid: Grid, free: list[Column], titles: Sequence[str], fits: Callabl
     return []
 
 
-def find_image_column(grid: Grid, options: ReadOptions) -> Column:
-    free = _unnamed(grid, options)
-    found = (
-        grid.named(options.image_column, "--image-column")
-        or _titled(grid, free, IMAGE_TITLES, holds_photos)
+def find_roles(grid: Grid, options: ReadOptions) -> Roles:
+    """It also takes the rows that name no image out of `grid`, since their cells would mislead the later rules."""
+    named = {role: grid.named(getattr(options, f"{role}_column"), f"--{role}-column") for role in ROLES}
+    taken = [*chain(*named.values()), *grid.named(options.ignore_columns, "--ignore-columns")]
+    free = [column for column in grid.columns if column not in taken]
+    image = (named["image"] or _image_columns(grid, free))[0]
+    free = [column for column in free if column is not image]
+    titled = partial(_titled, grid, free)
+    _leave_out_rows_without_image(grid, image, options)
+
+    names_repeat = len(image.values) < len(grid.lines)
+    split = named["split"] or titled(SPLIT_TITLES, holds_text)
+    # Among 0/1 columns, "label", "group" and "split" are tags like any other.
+    tags = (
+        named["tags"]
+        or titled(LIST_TITLES + SINGLE_TITLES, holds_text)
+        or titled(LIST_TITLES, lambda column: len(free) < 3 or not column.sample())
+        or titled(SINGLE_TITLES, lambda _: len(free) == 1 or names_repeat)
+        or _untitled_tags(grid, free)
+    )
+    split = split or titled(SPLIT_TITLES, lambda column: tags and column.sample())
+    group = named["group"] or titled(["group", "groupid"], lambda column: tags or holds_text(column))
+    verdicts = named["verdict"][:1] if tags else _columns_per_tag(grid, free, image, options)
+    if not verdicts and options.min_score is not None:
+        verdicts = titled(SCORE_TITLES, Column.sample)
+    if not verdicts and (names_repeat or tags[0].key not in LIST_TITLES):
+        verdicts = titled(VERDICT_TITLES, lambda column: holds_verdicts(column) and column.sample())
+    if grid.first_spilled_line and tags != grid.columns[1:]:
+        cure = "Name every column, or put quotes around a cell that holds the delimiter"
+        raise grid.error("the row has more cells than the header", cure, grid.first_spilled_line)
+    unused = [column for column in free if column not in tags and column not in verdicts]
+    return Roles(image, tags, verdicts, next(iter(group), None), next(iter(split), None), unused)
+
+
+def _image_columns(grid: Grid, free: list[Column]) -> list[Column]:
+    if found := (
+        _titled(grid, free, IMAGE_TITLES, holds_photos)
         or list(filter(holds_photos, free))
         or _titled(grid, free, IMAGE_TITLES, holds_text)
         or _titled(grid, free, IMAGE_TITLES if grid.header.row else ["1"], lambda _: True)
-    )
-    if found:
-        return found[0]
+    ):
+        return found
     if any(set(column.title.split()) & set(" ".join(map(str, column.sample())).split()) for column in grid.columns):
         raise grid.error("the first row looks like data", "If so, pass --no-header; if not, --image-column NAME")
-    raise grid.error(
-        "no column of image names was recognised",
-        "Name it with --image-column, or pass --no-header if the first row is data",
-    )
+    cure = "Name it with --image-column, or pass --no-header if the first row is data"
+    raise grid.error("no column of image names was recognised", cure)
 
 
-def find_roles(grid: Grid, image: Column, options: ReadOptions) -> Roles:
-    free = [column for column in _unnamed(grid, options) if column is not image]
-    names_repeat = len(image.values) < len(grid.lines)
-    split = grid.named(options.split_column, "--split-column") or _titled(grid, free, SPLIT_TITLES, holds_text)
-    # Among 0/1 columns, "label", "group" and "split" are tags like any other.
-    tags = (
-        grid.named(options.tags_column, "--tags-column")
-        or _titled(grid, free, LIST_TITLES + SINGLE_TITLES, holds_text)
-        or _titled(grid, free, LIST_TITLES, lambda column: len(free) < 3 or not column.sample())
-        or _titled(grid, free, SINGLE_TITLES, lambda _: len(free) == 1 or names_repeat)
-        or _untitled_tags(grid, free)
-    )
-    split = split or _titled(grid, free, SPLIT_TITLES, lambda column: tags and column.sample())
-    group = grid.named(options.group_column, "--group-column") or _titled(
-        grid, free, ["group", "groupid"], lambda column: tags or holds_text(column)
-    )
-    verdicts = grid.named(options.verdict_column, "--verdict-column")
-    if tags and not verdicts and options.min_score is not None:
-        verdicts = _titled(grid, free, SCORE_TITLES, Column.sample)
-    if tags and not verdicts and (names_repeat or tags[0].key not in LIST_TITLES):
-        verdicts = _titled(grid, free, VERDICT_TITLES, lambda column: holds_verdicts(column) and column.sample())
-    if not tags:
-        verdicts = _columns_per_tag(grid, free, image, options)
-    unused = [column for column in free if column not in tags and column not in verdicts]
-    return Roles(image, tags, verdicts, next(iter(group), None), next(iter(split), None), unused)
+def _leave_out_rows_without_image(grid: Grid, image: Column, options: ReadOptions) -> None:
+    grid.leave_out(image.per_row(TOTALS.__contains__, bool), "with a total")
+    nameless = image.per_row(lambda name: not isinstance(name, str) or not name.strip(), bool)
+    if nameless.all():
+        raise grid.error(f"no row has an image name in {image.title!r}", "Name another column with --image-column")
+    if nameless.any() and options.image_column is None:
+        raise grid.error(
+            f"the row has no image name in {image.title!r}",
+            f"Fill it in, or say with --image-column which of {some_of(grid.header.titles, 20)} identifies the "
+            "images. Rows that are blank in that column are then left out and counted",
+            grid.lines[nameless][0],
+        )
+    grid.leave_out(nameless, "with no image name")
 
 
 def _untitled_tags(grid: Grid, free: list[Column]) -> list[Column]:
@@ -137,10 +151,8 @@ def _columns_per_tag(grid: Grid, free: list[Column], image: Column, options: Rea
     has_scores = options.min_score is not None or sum(map(holds_scores, free)) > sum(map(holds_verdicts, free))
     columns = list(filter(is_tag, free))
     if not columns or (len(columns) < len(free) and not any(map(Column.sample, columns))):
-        raise grid.error(
-            "neither a column of tags nor a 0/1 column per tag was recognised",
-            "Name the column or columns that hold tag names with --tags-column",
-        )
+        cure = "Name the column or columns that hold tag names with --tags-column"
+        raise grid.error("neither a column of tags nor a 0/1 column per tag was recognised", cure)
     seen: dict[str, Column] = {}
     for column in columns:
         if not column.title:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress, count, islice
+from itertools import chain, count, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from tagmend_train.data.readers.tables.header import COMMENTS, find_header, titl
 from tagmend_train.data.readers.tables.rows import SAMPLE_ROWS, Row, read_rows
 
 ROWS_AT_ONCE = 512  # few enough to stay in the processor's cache while they are turned into columns
+TOTALS = frozenset({"Total", "TOTAL", "total", "Total:", "Totals", "Grand Total", "Sum", "SUM"})
 
 
 @dataclass(eq=False)
@@ -44,9 +45,9 @@ class Column:
 
 
 class Grid:
-    def __init__(self, source: Source, options: ReadOptions, limit: int | None = None) -> None:
+    def __init__(self, source: Source, options: ReadOptions) -> None:
         self.path = path_of(source)
-        rows, self.delimiter = read_rows(source, options, limit)
+        rows, self.delimiter = read_rows(source, options)
         sample = list(islice(rows, SAMPLE_ROWS))
         self.header = find_header(self.path, sample, options)
         check_table_size(self.path, 0, len(self.header.titles) - 1)
@@ -73,24 +74,19 @@ class Grid:
         if not extra:
             return [*cells[:width], *[""] * (width - len(cells))]
         if width != 2:
-            raise TagmendError(
-                f"{self.path}, line {line}: {extra[0]!r} stands beyond the header's {width} columns. "
-                "Name that column, or put quotes around a cell that holds the delimiter."
-            )
+            cure = "Name that column, or put quotes around a cell that holds the delimiter"
+            raise self.error(f"{extra[0]!r} stands beyond the header's {width} columns", cure, line)
         # In `a.jpg,dog,cat` under `image,labels`, the tags have spilled out of the last column.
         self.first_spilled_line = self.first_spilled_line or line
         return [cells[0], (self.delimiter or "\t").join([str(cells[1]), *extra])]
 
     def leave_out(self, rows: NDArray[np.bool_], reason: str) -> None:
-        if not rows.any():
-            return
-        self.left_out[reason] += int(rows.sum())
-        self.lines = self.lines[~rows]
-        for column in self.columns:
-            codes = column.codes[~rows]
-            remains = np.bincount(codes, minlength=len(column.values)) > 0
-            column.values = list(compress(column.values, remains))
-            column.codes = (np.cumsum(remains) - 1).astype(codes.dtype)[codes]
+        if rows.any():
+            self.left_out[reason] += int(rows.sum())
+            self.lines = self.lines[~rows]
+            for column in self.columns:
+                used, codes = np.unique(column.codes[~rows], return_inverse=True)
+                column.values, column.codes = [column.values[at] for at in used], codes.astype(column.codes.dtype)
 
     def named(self, titles: str | None, flag: str) -> list[Column]:
         """The columns that a flag names, as A or A,B."""
@@ -108,14 +104,13 @@ class Grid:
         column = next(column for column in columns if value in column.values)
         line = self.lines[np.argmax(column.codes == column.values.index(value))]
         title = f" in column {column.title!r}" if len(self.columns) > 2 else ""
-        shown = value if isinstance(value, str) else [item if isinstance(item, str) else tuple(item) for item in value]
-        return f"{self.path}, line {line}: {shown!r}{title}"
+        return f"{self.path}, line {line}: {value!r}{title}"
 
     def error(self, problem: str, cure: str, line: int | None = None) -> TagmendError:
-        titles = some_of(self.header.titles, 20)
-        return TagmendError(
-            f"{self.path}{f', line {line}' if line else ''}: {problem}. {cure}. The columns are {titles}."
-        )
+        """About a line or, without one, about the columns, which it then lists."""
+        if line:
+            return TagmendError(f"{self.path}, line {line}: {problem}. {cure}.")
+        return TagmendError(f"{self.path}: {problem}. {cure}. The columns are {some_of(self.header.titles, 20)}.")
 
 
 def _as_columns(titles: list[str], rows: Iterable[Row]) -> tuple[NDArray[np.int64], list[Column]]:

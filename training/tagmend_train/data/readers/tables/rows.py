@@ -26,8 +26,8 @@ SAMPLE_ROWS = 1000
 LONGEST_CELL = 2**24
 
 
-def read_rows(source: Source, options: ReadOptions, limit: int | None = None) -> tuple[Iterator[Row], str | None]:
-    """The rows that hold anything, up to `limit`, and the delimiter if the format has one."""
+def read_rows(source: Source, options: ReadOptions) -> tuple[Iterator[Row], str | None]:
+    """The rows that hold anything, and the delimiter if the format has one."""
     path, delimiter = path_of(source), None
     match path.suffix.lower():
         case _ if not is_file(source):
@@ -38,7 +38,7 @@ def read_rows(source: Source, options: ReadOptions, limit: int | None = None) ->
             rows = _parquet_rows(path)
         case ".jsonl" | ".ndjson":
             lines = enumerate(_lines(read_text(path, options.encoding)), start=1)
-            rows = _record_rows(path, islice(((at, line) for at, line in lines if line.strip()), limit))
+            rows = _record_rows(path, ((at, line) for at, line in lines if line.strip()))
         case ".json":
             rows = _record_rows(path, enumerate(read_json(path, options.encoding, decode_json), start=1))
         case ".xls" | ".ods" | ".numbers" | ".zip" | ".gz" | ".tar":
@@ -49,7 +49,7 @@ def read_rows(source: Source, options: ReadOptions, limit: int | None = None) ->
             rows = _delimited_rows(path, _lines(text), delimiter)
             if "'" in text:  # tagmend's own files put one before a cell that a spreadsheet would run
                 rows = ((line, [unescape_cell(str(cell)) for cell in cells]) for line, cells in rows)
-    return islice((row for row in rows if any(map(is_filled, row[1]))), limit), delimiter
+    return (row for row in rows if any(map(is_filled, row[1]))), delimiter
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -79,23 +79,18 @@ def _delimiter(text: str) -> str:
 
 
 def _delimited_rows(path: Path, lines: Iterator[str], delimiter: str) -> Iterator[Row]:
+    # A cell may span lines, but one that holds further rows has swallowed them.
+    swallowed_row = re.compile(rf"[\r\n][^\s{delimiter}]*(\d|\.\w{{3,4}}) *[{delimiter}]")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
-            if reader.line_num > line:
-                _check_quotes(path, line, cells, delimiter)
+            if reader.line_num > line and any(map(swallowed_row.search, cells)):
+                raise csv.Error("a quote opens here and runs over the next rows")
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise TagmendError(f"{path}, line {line}: {error}. Look for a quote that is never closed.") from error
-
-
-def _check_quotes(path: Path, line: int, cells: list[str], delimiter: str) -> None:
-    """A cell may span lines, but one that holds further rows has swallowed them."""
-    swallowed_row = re.compile(rf"[\r\n][^\s{delimiter}]*(\d|\.\w{{3,4}}) *[{delimiter}]")
-    if any(map(swallowed_row.search, cells)):
-        raise TagmendError(f"{path}, line {line}: a quote opens here and runs over the next rows. Close or remove it.")
+        raise TagmendError(f"{path}, line {line}: {error}. Close or remove the quote.") from error
 
 
 def _record_rows(path: Path, records: Iterable[tuple[int, Any]]) -> Iterator[Row]:

@@ -17,10 +17,10 @@ EVIDENCE_CELLS = 20_000
 FEW_CELLS = 10
 
 
-def split_at(marks: Marks, text: str) -> list[str]:
+def split_at(marks: Marks, text: str) -> tuple[str, ...]:
     for mark in marks[1:]:
         text = text.replace(mark, marks[0])
-    return text.split(marks[0]) if marks else [text]
+    return tuple(text.split(marks[0])) if marks else (text,)
 
 
 def choose_separator(cells: Sequence[str], one_per_cell: bool, where: Callable[[str], str]) -> Marks:

@@ -9,6 +9,7 @@ from tagmend_train.data.readers.tables.cells import Cell, as_number
 from tagmend_train.data.table import ABSENT, PRESENT, UNKNOWN
 
 MINUS_ONE = 2  # absent in a table of ±1, but "uncertain" in some tables that also have zeros
+MIN_SCORE_CURE = "Pass the lowest score at which a tag is present, as in --min-score 0.5 (with 0, all are)"
 
 _WORDS = {
     # With the TRUE and FALSE of spreadsheets in other languages.
@@ -37,7 +38,9 @@ def parse_review(cell: Cell) -> int | None:
     return _REVIEW_WORDS.get(str(cell).strip().casefold(), parse_verdict(cell))
 
 
-def read_verdicts(cells: Iterable[Cell], where: Callable[[Cell], str], options: ReadOptions) -> dict[Cell, int]:
+def read_verdicts(
+    cells: Iterable[Cell], where: Callable[[Cell], str], options: ReadOptions, cure: str = "Correct it"
+) -> dict[Cell, int]:
     """PRESENT, ABSENT or UNKNOWN for each different cell of a table. `where` places a cell in a message."""
     meanings = {}
     for cell in cells:
@@ -45,11 +48,8 @@ def read_verdicts(cells: Iterable[Cell], where: Callable[[Cell], str], options: 
         if score is not None and options.min_score is not None and verdict != MINUS_ONE:
             verdict = PRESENT if score >= options.min_score else ABSENT
         if verdict is None:
-            scores = "" if score is None else " If it is a score, pass the lowest that counts, as in --min-score 0.5."
-            raise TagmendError(
-                f"{where(cell)} is not 0/1, yes/no, true/false or blank. Correct it, or leave the column out with "
-                f"--ignore-columns.{scores}"
-            )
+            cures = cure if score is None else f"{cure}. Is it a score? {MIN_SCORE_CURE}"
+            raise TagmendError(f"{where(cell)} is not 0/1, yes/no, true/false or blank. {cures}.")
         meanings[cell] = ABSENT if verdict == UNKNOWN and options.blank == "absent" else verdict
     minus_ones = [cell for cell, verdict in meanings.items() if verdict == MINUS_ONE]
     if minus_ones and options.minus_one is None and ABSENT in map(parse_review, meanings):
