@@ -1,92 +1,153 @@
 """The review page: one HTML file and a folder of thumbnails, which open from disk."""
 
 import hashlib
-import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from tagmend.hardware import cpu_count
-from tagmend.images import UnreadableImageError, load_pixels
-from tagmend.parallel import map_ahead
-from tagmend_train.data.corrections import COLUMNS, FORMAT_VERSION
+from tagmend_train.audit.thumbnails import write_thumbnails
+from tagmend_train.data.corrections import FORMAT_VERSION
 from tagmend_train.data.table import PRESENT, LabelTable
 from tagmend_train.pages import render_page
-from tagmend_train.runtime.progress import progress_bar
-
-log = logging.getLogger(__name__)
 
 PAGE, THUMBNAILS = "review.html", "thumbnails"
-MOST_QUESTIONS = 100_000
-_MOST_TABLE_ROWS = 1000
+DOWNLOAD_COLUMNS = ("image", "tag", "label", "format", "source", "time")
+
+# Every listed photo costs a decode and some 30 kB, and these are hours of review already.
+MOST_SUSPECTS = 5000
+MOST_CONFUSIONS = 20
+MOST_DUPLICATES = 500
+MOST_DECIDED_THUMBNAILS = 2000  # older decisions are listed too, and show the original photo
+
 _THUMBNAIL_SIDE = 448
+_QUESTION_SIDE = 896  # a colleague who gets only the folder has no original to enlarge
 
 
 class Question(NamedTuple):
+    """Asked blind: the page shows nothing with it that could sway the answer."""
+
     row: int
     column: int
-    suggested: int = 1
-    score: float | None = None  # without one the page is blind: it shows nothing that could sway the answer
-    heat: NDArray[np.uint8] | None = None  # a digit per patch
 
 
-def write_page(
-    out: Path,
-    table: LabelTable,
-    questions: Sequence[Question],
-    identity: str,
-    decided: Mapping[tuple[str, str], int] | None = None,
-    tables: Mapping[str, list[list[Any]]] | None = None,
-) -> None:
-    """The page's download includes `decided`, so that one file holds every round of review."""
-    blind = any(question.score is None for question in questions)
-    place = {row: index for index, row in enumerate(dict.fromkeys(question.row for question in questions))}
-    thumbnails = _write_thumbnails(out / THUMBNAILS, [table.paths[row] for row in place])
+class Suspect(NamedTuple):
+    row: int
+    column: int
+    suggested: int  # 1 add, 0 remove
+    score: float
+    heat: NDArray[np.uint8] | None = None  # a digit per patch of a square grid
+
+
+class ConfusedPair(NamedTuple):
+    belongs: int  # the column of the tag that the photos probably show
+    given: int  # the column of the tag that they got instead
+    rows: list[int]  # the photos where it probably happened, likeliest first
+
+
+class DuplicatePair(NamedTuple):
+    one: int  # rows
+    other: int
+    same_file: bool
+    differing: list[int]  # columns of the tags that only one of them has
+
+
+class Decision(NamedTuple):
+    """A row of the corrections files that the audit was given."""
+
+    row: int
+    column: int
+    label: int  # 1, 0, or -1 for unsure
+    source: str  # where it was decided; written back unchanged
+    time: int  # milliseconds since 1970, or 0 if the file had none
+
+
+@dataclass(frozen=True)
+class Review:
+    table: LabelTable  # the labels as given, before any correction
+    identity: str  # names the data, and so keys the browser's storage
+    questions: Sequence[Question]  # grouped by tag, in the order to ask them
+    suspects: Sequence[Suspect] = ()
+    confusions: Sequence[ConfusedPair] = ()
+    duplicates: Sequence[DuplicatePair] = ()
+    decided: Sequence[Decision] = ()
+    is_spot_check: bool = False  # only the questions, and the download is answers.csv
+    next_command: str = ""  # shown when the user has finished
+
+
+def write_page(out: Path, review: Review) -> None:
+    """The page's download includes `review.decided`, so that one file holds every round of review."""
+    listed = replace(
+        review, confusions=review.confusions[:MOST_CONFUSIONS], duplicates=review.duplicates[:MOST_DUPLICATES]
+    )
+    table = review.table
     content = {
-        "id": hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:10],
-        "blind": blind,
-        "columns": COLUMNS,
+        "id": hashlib.sha256(review.identity.encode(errors="replace")).hexdigest()[:10],
+        "isSpotCheck": review.is_spot_check,
+        "nextCommand": review.next_command,
+        "columns": DOWNLOAD_COLUMNS,
         "format": FORMAT_VERSION,
         "tags": table.tags,
-        "photos": [
-            [table.names[row], thumbnail, [] if blind else np.flatnonzero(table.labels[row] == PRESENT).tolist()]
-            for row, thumbnail in zip(place, thumbnails, strict=True)
-        ],
-        "patches": max((len(question.heat) for question in questions[:1] if question.heat is not None), default=0),
-        "questions": [
-            [place[row], column, suggested, round(score or 0, 3), _digits(heat)]
-            for row, column, suggested, score, heat in questions
-        ],
-        "decided": [[*pair, label] for pair, label in (decided or {}).items()],
+        "descriptions": [table.descriptions.get(tag, "") for tag in table.tags],
+        "photos": _photos(out, listed),
+        "unlistedConfusions": len(review.confusions) - len(listed.confusions),
+        "unlistedDuplicates": len(review.duplicates) - len(listed.duplicates),
+        **_lists(listed),
     }
-    shown = {name: rows[: 1 + _MOST_TABLE_ROWS] for name, rows in (tables or {}).items()}
-    render_page("review.html", out / PAGE, content=content, blind=blind, tables=shown)
+    render_page("review.html", out / PAGE, content=content, is_spot_check=review.is_spot_check)
+
+
+def _photos(out: Path, review: Review) -> dict[int, dict[str, Any]]:
+    """What the page knows of each photo that it mentions, by row."""
+    table, sides = review.table, _thumbnail_sides(review)
+    files = write_thumbnails(out / THUMBNAILS, [(table.paths[row], side) for row, side in sides.items()])
+    thumbnails = {row: f"{THUMBNAILS}/{file}" for row, file in zip(sides, files, strict=True) if file}
+    return {
+        int(row): {
+            "name": table.names[row],
+            "thumbnail": thumbnails.get(row),
+            "original": Path(table.paths[row]).absolute().as_uri(),
+            "given": [] if review.is_spot_check else np.flatnonzero(table.labels[row] == PRESENT).tolist(),
+        }
+        for row in {*sides, *(decision.row for decision in review.decided)}
+    }
+
+
+def _thumbnail_sides(review: Review) -> dict[int, int]:
+    """By row, in pixels."""
+    newest_first = sorted(review.decided, key=lambda decision: decision.time, reverse=True)
+    decided_rows = list(dict.fromkeys(decision.row for decision in newest_first))
+    rows = [
+        *(suspect.row for suspect in review.suspects),
+        *(row for pair in review.confusions for row in pair.rows),
+        *(row for pair in review.duplicates for row in (pair.one, pair.other)),
+        *decided_rows[:MOST_DECIDED_THUMBNAILS],
+    ]
+    return dict.fromkeys(rows, _THUMBNAIL_SIDE) | {question.row: _QUESTION_SIDE for question in review.questions}
+
+
+def _lists(review: Review) -> dict[str, list[list[Any]]]:
+    """Each entry's fields in their declared order, as plain numbers: JSON does not take NumPy's."""
+    return {
+        "questions": [[int(row), int(column)] for row, column in review.questions],
+        "suspects": [
+            [int(row), int(column), int(suggested), round(float(score), 3), _digits(heat)]
+            for row, column, suggested, score, heat in review.suspects
+        ],
+        "confusions": [[int(belongs), int(given), list(map(int, rows))] for belongs, given, rows in review.confusions],
+        "duplicates": [
+            [int(one), int(other), bool(same_file), list(map(int, differing))]
+            for one, other, same_file, differing in review.duplicates
+        ],
+        "decided": [
+            [int(row), int(column), "unsure" if label < 0 else str(label), source, int(time)]
+            for row, column, label, source, time in review.decided
+        ],
+    }
 
 
 def _digits(heat: NDArray[np.uint8] | None) -> str:
-    return "" if heat is None else (heat + ord("0")).tobytes().decode().rstrip("0")
-
-
-def _write_thumbnails(folder: Path, paths: list[str]) -> list[str]:
-    """Named after the file and its time of change, so that a later audit reuses them."""
-    folder.mkdir(parents=True, exist_ok=True)
-
-    def write(path: str) -> str:
-        status = Path(path).stat()
-        name = hashlib.sha256(ascii([path, status.st_mtime_ns, status.st_size]).encode()).hexdigest()[:16] + ".jpg"
-        if not (folder / name).exists():
-            try:
-                preview = Image.fromarray(load_pixels(path, _THUMBNAIL_SIDE, keep_shape=True))
-            except UnreadableImageError as error:
-                log.warning("No thumbnail for %s: %s", path, error)
-                return name
-            preview.save(partial := folder / f".{name}", quality=80)
-            partial.replace(folder / name)
-        return name
-
-    written = map_ahead(write, paths, cpu_count(), ahead=4 * cpu_count())
-    return list(progress_bar("Thumbnails", len(paths), "photo", written))
+    return "" if heat is None else (heat + ord("0")).tobytes().decode()
