@@ -6,15 +6,14 @@ python benchmarks/noise.py train.csv --test test.csv --out results/noise --study
 
 import argparse
 import itertools
-import json
-import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from trial import add_data_arguments, load_data, run_trial, settings_for
+from trial import Results, add_data_arguments, load_data, run_trial, settings_for
 
 from tagmend_train.methods import METHODS
 
@@ -42,7 +41,7 @@ STUDIES = {
         ["none", "swap:0.6"],
     ),
     "mend": (
-        ["mend", "mend relabel=false epochs=6", "mend hidden=0", "mend margin=0", "mend folds=2", "asl hidden=256"],
+        ["mend", "mend relabel=false epochs=6", "mend names=false", "mend margin=0", "mend folds=2"],
         ["none", "swap:0.6"],
     ),
     "kinds": (
@@ -72,25 +71,15 @@ def main() -> None:
 
 
 def collect(args: argparse.Namespace, variants: list[str], noises: list[str], seeds: int) -> list[Result]:
-    args.out.mkdir(parents=True, exist_ok=True)
-    file, data, curves = args.out / "results.jsonl", load_data(args), args.study == "errors"
-    lines = file.read_text(encoding="utf-8").splitlines() if file.exists() else []
-    done = {json.dumps(result["key"]): result for result in map(json.loads, lines)}
+    results, data, curves = Results(args.out), load_data(args), args.study == "errors"
     source = [args.data, args.split, args.test, args.test_split, args.dev, args.images, args.set, curves]
-    results = []
-    for seed, variant, noise in itertools.product(range(seeds), variants, noises):
-        key = {"source": source, "variant": variant, "noise": noise, "seed": seed}
-        result = done.get(json.dumps(key))
-        if result is None:
-            result = {"key": key} | run_trial(settings_for(variant, noise, seed, args.set), data, curves)
-            with file.open("a", encoding="utf-8") as output:
-                output.write(json.dumps(result) + "\n")
-            print(
-                f"{variant}, {noise}, seed {seed}: mAP {result['mAP']:.2f} in {result['seconds']:.0f} s",
-                file=sys.stderr,
-            )
-        results.append(result)
-    return results
+    return [
+        results.get(
+            {"source": source, "variant": variant, "noise": noise, "seed": seed},
+            partial(run_trial, settings_for(variant, noise, seed, args.set), data, curves),
+        )
+        for seed, variant, noise in itertools.product(range(seeds), variants, noises)
+    ]
 
 
 def grouped(results: list[Result], name: str) -> dict[str, dict[str, list[float]]]:
@@ -103,7 +92,7 @@ def grouped(results: list[Result], name: str) -> dict[str, dict[str, list[float]
 def table(results: list[Result], name: str) -> str:
     rows = grouped(results, name)
     noises = list(next(iter(rows.values())))
-    digits = 3 if any(word in name for word in ("missing", "wrong", "error")) else 1
+    digits = 3 if "error" in name else 1
 
     def cell(values: list[float]) -> str:
         return f"{np.mean(values):.{digits}f}" + (f" ± {np.std(values, ddof=1):.{digits}f}" if len(values) > 1 else "")

@@ -1,9 +1,13 @@
 """One training run on noisy labels, scored against the truth without exporting. Shared by the benchmarks."""
 
 import argparse
+import json
+import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +31,26 @@ class Data:
     train: LabelTable
     test: LabelTable
     answers: list[Labels]  # what the test photos are scored against; the mAP is the mean over them
+
+
+class Results:
+    """One JSON line per finished run, so that a benchmark goes on where it stopped."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.file = folder / "results.jsonl"
+        lines = self.file.read_text(encoding="utf-8").splitlines() if self.file.exists() else []
+        self.done = {json.dumps(result["key"]): result for result in map(json.loads, lines)}
+
+    def get(self, key: dict[str, Any], compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        if json.dumps(key) in self.done:
+            return self.done[json.dumps(key)]
+        started = time.monotonic()
+        result = {"key": key} | compute() | {"seconds": time.monotonic() - started}
+        with self.file.open("a", encoding="utf-8") as output:
+            output.write(json.dumps(result) + "\n")
+        print(f"{key}: mAP {result['mAP']:.2f} in {result['seconds']:.0f} s", file=sys.stderr)
+        return result
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,7 +100,6 @@ def as_observed(truth: Labels, settings: dict[str, Any]) -> Labels:
 
 
 def run_trial(settings: dict[str, Any], data: Data, curves: bool = False) -> dict[str, Any]:
-    started = time.monotonic()
     epochs: list[dict[str, float]] = []
 
     def watch(record: dict[str, Any], predict: Any, problem: Any) -> None:
@@ -92,22 +115,15 @@ def run_trial(settings: dict[str, Any], data: Data, curves: bool = False) -> dic
 
     run = train_and_test(data, on_epoch=watch if curves else None, **settings)
     summary, probs = run.summary, run.test_probs
-    truth, observed = data.train.labels, as_observed(data.train.labels, settings)
     common = (data.train.count(PRESENT) >= 50) & (data.test.count(PRESENT) > 0)
     return {
         "mAP": float(np.mean([mean_average_precision(probs, labels) for labels in data.answers])),
         "CF1": summary["test"]["CF1"],
         "OF1": summary["test"]["OF1"],
-        "estimated_OF1": summary["holdout"]["clean"]["OF1"],
         "calibration_error": calibration_error(probs, data.test.labels),
         "dead_tags": int((common & ~(probs >= summary["thresholds"]).any(0)).sum()),
-        "missing": float((observed[truth == 1] == 0).mean()),
-        "estimated_missing": summary["noise"]["missing"],
-        "wrong": float((truth[observed == 1] == 0).mean()),
-        "estimated_wrong": summary["noise"]["wrong"],
         "epoch": summary["epoch"],
         "curves": epochs,
-        "seconds": time.monotonic() - started,
     }
 
 

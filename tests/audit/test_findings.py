@@ -14,7 +14,6 @@ from tagmend_train.audit.look_alikes import near_copies, similar_pairs
 from tagmend_train.audit.ranking import rank_issues
 from tagmend_train.audit.spot_check import draw_sample, estimate
 from tagmend_train.data.corruption import Corruption
-from tagmend_train.runtime.files import write_table
 
 RNG = np.random.default_rng(0)
 TRUTH = (RNG.random((3000, 12)) < 0.12).astype(np.int8)
@@ -70,37 +69,53 @@ def test_pixels_tell_a_shrunk_copy_from_another_photo_of_the_same_kind(tmp_path)
     assert set(near_copies(features, paths)) == {(0, 1)}
 
 
-def test_the_spot_checks_intervals_cover_the_truth_even_for_a_miscalibrated_model():
+@pytest.mark.parametrize(
+    "probs",
+    [PROBS, np.roll(PROBS, 1, axis=0), PROBS * (np.arange(3000) % 3 > 0)[:, None]],
+    ids=["good", "random", "blind"],
+)
+def test_the_spot_checks_intervals_cover_the_truth_for_good_and_bad_models(probs):
     observed, covered = Corruption.parse("swap:0.3").apply(TRUTH, 0), []
-    real = decision_metrics(PROBS >= 0.5, TRUTH)
-    for seed in range(40):
-        strata = draw_sample(PROBS, np.full(12, 0.5), observed, PROBS, 300, seed)
+    real = decision_metrics(probs >= 0.5, TRUTH)
+    for seed in range(30):
+        strata = draw_sample(probs, np.full(12, 0.5), observed, 300, seed)
         assert sum(len(stratum.sample) for stratum in strata) == 300
         found = estimate(strata, [[TRUTH[cell] for cell in stratum.sample] for stratum in strata])
         assert found["precision"].high - found["precision"].low < 20
         covered += [
             found[name].low <= real[key] <= found[name].high for name, key in (("precision", "OP"), ("recall", "OR"))
         ]
-    assert np.mean(covered) >= 0.85
+    assert np.mean(covered) >= 0.9
 
 
-def test_a_spot_check_goes_from_the_blind_page_to_intervals(tmp_path, browser, capsys):
+def test_with_every_answer_no_the_precision_is_zero():
+    strata = draw_sample(PROBS, np.full(12, 0.5), TRUTH, 300, 0)
+    precision = estimate(strata, [[0] * len(stratum.sample) for stratum in strata])["precision"]
+    assert precision.value == precision.low == 0
+    assert precision.high < 6
+
+
+def test_a_spot_check_goes_from_unlabelled_photos_through_the_blind_page_to_intervals(tmp_path, browser, capsys):
     colours = np.random.default_rng(0).integers(10, 256, (60, 3))
+    (tmp_path / "photos").mkdir()
     for number, colour in enumerate(colours):
-        (tmp_path / f"{number}.png").write_bytes(photo(tuple(colour)))
-    write_table(tmp_path / "labels.csv", [["image", "labels"], *([f"{number}.png", "red"] for number in range(60))])
+        (tmp_path / f"photos/{number}.png").write_bytes(photo(tuple(colour)))
     bundle, out = make_bundle(tmp_path / "model"), tmp_path / "check"
-    command = ["spot-check", str(bundle), str(tmp_path / "labels.csv"), "--out", str(out), "--size", "90"]
+    command = ["spot-check", str(bundle), str(tmp_path / "photos"), "--out", str(out), "--size", "90"]
     main(command)
     with pytest.raises(SystemExit, match="already holds a sample"):
         main(command)
 
     page, truth = browser.new_context(offline=True).new_page(), colours > 160
     page.goto((out / "review.html").as_uri())
-    assert "%" not in page.inner_text("main")
-    for _ in range(90):
-        row, tag = (page.inner_text(f".current {part}") for part in (".name", ".tag"))
-        page.keyboard.press("y" if truth[int(row[:-4]), ["red", "green", "blue"].index(tag)] else "n")
+    assert ".png" not in page.inner_text("body")
+    while not page.is_visible("#finish"):
+        channel = ["red", "green", "blue"].index(page.inner_text("#heading .tag"))
+        for card in page.locator("article .photos").all():
+            thumbnail = Image.open(out / card.locator("img").get_attribute("src"))
+            if thumbnail.getpixel((0, 0))[channel] > 160:
+                card.click()
+        page.click("#confirm")
     with page.expect_download() as download:
         page.click("#download")
     download.value.save_as(tmp_path / "answers.csv")

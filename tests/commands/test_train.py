@@ -2,12 +2,15 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import yaml
 from tiny_run import TINY_FLAGS, write_squares
 
 from tagmend import Tagger
 from tagmend.cli import main
+from tagmend_train.data.readers.source import read_labels
+from tagmend_train.runtime.files import write_table
 
 TAGS = ("007", "<b>café</b>", "NA", "red, dark")
 
@@ -40,9 +43,36 @@ def test_the_bundle_has_the_tags_as_spelled_and_the_scores_that_training_reporte
     assert evaluated["mAP"] == pytest.approx(summary["test"]["mAP"], abs=0.1)
 
 
-def test_export_takes_another_target_precision(home):
+def test_without_answers_nothing_is_claimed_about_the_truth(home):
+    summary, manifest = json.loads((home / "run/summary.json").read_text()), Tagger(home / "run/bundle").manifest
+    assert (
+        summary["estimates"] == manifest.card["estimates"] == dict.fromkeys(["missing", "wrong", "precision", "recall"])
+    )
+    assert "holdout_mAP" not in manifest.provenance
+
+
+def test_with_answers_the_summary_has_intervals_and_names_a_tag_that_never_fires(home, tmp_path, capsys):
+    table = read_labels(home / "train/labels.csv")
+    verified = [
+        [table.names[row], table.tags[column], label] for (row, column), label in np.ndenumerate(table.labels[:50])
+    ]
+    write_table(tmp_path / "answers.csv", [["image", "tag", "label"], *verified])
+    (tmp_path / "tags.txt").write_text("\n".join([*TAGS, "unicorn"]), encoding="utf-8")
+    flags = ["--tags", tmp_path / "tags.txt", "--corrections", tmp_path / "answers.csv", "--target-precision", "0.8"]
+    tagmend(
+        "train", home / "train/labels.csv", *TINY_FLAGS, "--noise", "missing:0.4", "--run", tmp_path / "run", *flags
+    )
+    shown, card = capsys.readouterr().out, Tagger(tmp_path / "run/bundle").manifest.card
+    assert card["estimates"]["missing"]["low"] < 0.4 < card["estimates"]["missing"]["high"]
+    assert [tag["verdict"] for tag in card["tags"].values()] == ["good"] * 4 + ["weak"]
+    for line in ("Corrections  200 pairs from", "Precision    80% is met", "Never fire   'unicorn'"):
+        assert line in shown
+
+
+def test_export_takes_another_target_precision(home, capsys):
     tagmend("export", home / "run", "--out", home / "strict", "--target-precision", "0.999")
     assert (Tagger(home / "strict").thresholds > Tagger(home / "run/bundle").thresholds).all()
+    assert "not assured" in capsys.readouterr().out
 
 
 def test_the_report_shows_the_plots_and_every_tag_as_text(home, browser):

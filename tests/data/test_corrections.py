@@ -40,7 +40,7 @@ def test_format_1_is_laid_over_the_labels_and_unsure_changes_nothing(labels):
     corrections = read_corrections([STORED], table)
     assert corrections.named(table) == DECISIONS
     assert corrections.apply(table).labels.tolist() == [[0, 0, 1], [0, 0, 1], [0, 1, 0]]
-    assert corrections.trusted(table).tolist() == [[0, 0, 1], [1, 0, 0], [0, 0, 0]]
+    assert (corrections.answers().rows.tolist(), corrections.answers().columns.tolist()) == ([0, 1], [2, 0])
     assert table.labels.sum() == 3
 
 
@@ -66,8 +66,26 @@ def test_a_workbook_gives_the_same_decisions(labels):
     assert read_corrections([file], table).named(table) == DECISIONS
 
 
-def test_the_last_file_wins(labels):
-    assert decisions(labels, CLEAN, "image,tag,label\n0.bmp,red,0\n") == DECISIONS | {("0.bmp", "red"): 0}
+@pytest.mark.parametrize("order", [1, -1])
+def test_files_merge_and_a_disagreement_is_listed_whatever_their_order(labels, order, caplog):
+    other = "image,tag,label\n0.bmp,red,0\n1.bmp,blue,0\n2.bmp,green,1\n"
+    assert decisions(labels, *[CLEAN, other][::order]) == {("1.bmp", "blue"): 0, ("2.bmp", "green"): 1}
+    assert "disagree on 1 pairs, which stay as they were given: 'red on 0.bmp'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("rows", "fair"),
+    [
+        (["0.bmp,red,1,", "1.bmp,blue,0,"], [False, False]),  # only errors
+        (["0.bmp,red,1,", "1.bmp,blue,1,"], [False, False]),  # only the rows with a yes were filled in
+        (["0.bmp,red,1,", "2.bmp,blue,0,"], [True, True]),
+        (["0.bmp,red,1,questions", "1.bmp,blue,0,", "2.bmp,blue,0,questions"], [True, False, True]),
+        (["0.bmp,red,1,noticed", "2.bmp,blue,0,noticed"], [False, False]),
+    ],
+)
+def test_only_pairs_that_were_not_chosen_by_their_answers_calibrate(labels, rows, fair):
+    (file := labels.with_name("answers.csv")).write_text("\n".join(["image,tag,label,source", *rows]))
+    assert read_corrections(file, read_labels(labels)).answers().fair.tolist() == fair
 
 
 @pytest.mark.parametrize(

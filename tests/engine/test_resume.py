@@ -19,9 +19,8 @@ from tagmend.errors import TagmendError
 from tagmend.probe import probe_pixels
 from tagmend_train.data.readers.source import read_labels
 from tagmend_train.engine.checkpoints import load_checkpoint
-from tagmend_train.engine.run_folder import RunFolder
+from tagmend_train.engine.run_folder import RunFolder, default_run_path
 from tagmend_train.engine.stepper import Stepper
-from tagmend_train.methods import find_method
 from tagmend_train.release.predictor import load_predictor
 
 FORMAT_1 = Path(__file__).parent / "run-format-1"
@@ -146,9 +145,15 @@ def test_a_stored_format_1_run_exports_its_scores(tmp_path, monkeypatch):
     assert np.allclose(Tagger("bundle", "fp32").engine.run(probe_pixels(48)), stored["probe_scores"], atol=0.02)
 
 
-def test_a_run_of_an_earlier_version_of_its_method_starts_again_and_says_so(tmp_path, monkeypatch, caplog):
+def test_resume_takes_the_highest_run_that_is_left(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert default_run_path("a.csv", "bce", resume=True).name == "a-bce-1"
+    (tmp_path / "runs/a-bce-2").mkdir(parents=True)
+    assert [default_run_path("a.csv", "bce", resume).name for resume in (True, False)] == ["a-bce-2", "a-bce-3"]
+
+
+def test_a_run_of_an_earlier_version_of_its_method_starts_again_and_says_so(tmp_path, caplog):
     settings = json.loads((FORMAT_1 / "expected.json").read_text())["settings"]
-    monkeypatch.setattr(find_method(settings["method"]), "VERSION", 99)
     run = shutil.copytree(FORMAT_1, tmp_path / "run")
     history = train(write_squares(tmp_path, 40), run, resume=True, **settings).history
     assert "starts again from its settings" in caplog.text
@@ -159,5 +164,5 @@ def test_a_run_of_an_earlier_version_of_its_method_starts_again_and_says_so(tmp_
 def test_the_best_checkpoint_holds_its_calibration(squares, tmp_path, monkeypatch):
     train(squares, tmp_path, method="bce", epochs=1)
     before = load_predictor(tmp_path)(torch.from_numpy(probe_pixels(48)))
-    monkeypatch.delattr("tagmend_train.engine.best.fit_noise_model")
+    monkeypatch.delattr("tagmend_train.engine.best.calibrate")
     assert torch.equal(load_predictor(tmp_path)(torch.from_numpy(probe_pixels(48))), before)

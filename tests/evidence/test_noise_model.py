@@ -1,104 +1,106 @@
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from tiny_run import train
+from scipy.special import expit
+from simulated import simulate
 
-from tagmend.metrics import decision_metrics
-from tagmend_train.data.corrections import Corrections
-from tagmend_train.data.corruption import Corruption
-from tagmend_train.data.readers.source import read_labels
-from tagmend_train.evidence.noise_model import fit_noise_model
-from tagmend_train.evidence.rates import Rates
-from tagmend_train.release.quality import estimate_quality, noise_shares
-from tagmend_train.release.thresholds import choose_thresholds
+from tagmend_train.evidence.hierarchy import Prediction, Prior, fit_hierarchy, sample_cells
+from tagmend_train.evidence.noise_model import Source, explain_labels
 
 
-def scored(noise, images=6000, tags=30):
-    """Uncalibrated scores of a fair model, the truth, and the labels as given."""
-    rng = np.random.default_rng(0)
-    truth = (rng.random((images, tags)) < np.geomspace(0.01, 0.3, tags)).astype(np.int8)
-    logits = 0.7 * (3.5 * truth + rng.normal(size=truth.shape)) - 3
-    return torch.tensor(logits).float(), truth, torch.from_numpy(Corruption.parse(noise).apply(truth, 0))
+def explained(data):
+    explanation = explain_labels(data.observed, [data.learnt])
+    return explanation, expit(explanation.posterior_logits)
 
 
 @pytest.mark.parametrize("noise", ["swap:0", "swap:0.3", "swap:0.6", "flip:0.2,0.3", "missing:0.5", "uneven:0.4"])
-def test_rates_probabilities_and_quality_come_from_noisy_labels_alone(noise):
-    logits, truth, observed = scored(noise)
-    model = fit_noise_model(logits, observed)
-    shares, _ = noise_shares(model.rates, observed.float().mean(0))
-    assert shares["missing"] == pytest.approx((observed.numpy()[truth == 1] == 0).mean(), abs=0.04)
-    assert shares["wrong"] == pytest.approx((truth[observed == 1] == 0).mean(), abs=0.04)
-
-    probs = model.probs(logits)
-    likely = probs.numpy() > 0.1
-    assert probs[likely].mean().item() == pytest.approx(truth[likely].mean(), abs=0.05)
-    thresholds = choose_thresholds(probs)
-    real = decision_metrics((probs >= thresholds).numpy(), truth)["OF1"]
-    assert estimate_quality(probs, observed, model.rates, thresholds)["clean"]["OF1"] == pytest.approx(real, abs=3)
+def test_random_errors_are_counted_from_the_noisy_labels_alone(noise):
+    data = simulate(noise, photos=6000, tags=30)
+    explanation, present = explained(data)
+    given = data.observed == 1
+    assert present[~given].sum() / present.sum() == pytest.approx(data.missing(), abs=0.04)
+    assert present[given].mean() == pytest.approx(data.truth[given].mean(), abs=0.04)
+    likely = explanation.prior > 0.1
+    assert explanation.prior[likely].mean() == pytest.approx(data.truth[likely].mean(), abs=0.05)
 
 
-def test_one_noisy_tag_stands_out_among_clean_ones():
-    logits, truth, observed = scored("single:0.4")
-    noisy = (observed.numpy() != truth).any(0)
-    missing = 1 - fit_noise_model(logits, observed).rates.keep
-    assert missing[noisy].item() == pytest.approx(0.4, abs=0.06)
-    assert missing[~noisy].max() < 0.05
+@pytest.mark.parametrize("lost", [0.1, 0.4])
+def test_one_tag_that_lost_some_photos_stands_out_among_clean_ones(lost):
+    data = simulate("swap:0")
+    dropped = np.flatnonzero(data.truth[:, -2])[:: round(1 / lost + 0.1)]
+    data.observed[dropped, -2] = 0
+    explanation, present = explained(data)
+    assert 1 - explanation.model.keep[-2] == pytest.approx(len(dropped) / data.truth[:, -2].sum(), abs=0.05)
+    assert np.delete(explanation.model.keep, -2).min() > 0.96
+    assert (present[dropped, -2] > 0.5).mean() > 0.6
 
 
 def test_rates_that_differ_by_tag_are_told_apart():
-    logits, truth, observed = scored("uneven:0.4")
-    missing = ((observed.numpy() == 0) & (truth == 1)).sum(0) / truth.sum(0)
-    assert np.abs(1 - fit_noise_model(logits, observed).rates.keep.numpy() - missing).mean() < 0.05
+    data = simulate("uneven:0.4")
+    missing = ((data.observed == 0) & (data.truth == 1)).sum(0) / data.truth.sum(0)
+    assert np.abs(1 - explained(data)[0].model.keep - missing).mean() < 0.05
 
 
 def test_a_tag_given_in_place_of_another_is_found_although_the_tagger_learnt_it():
-    logits, truth, observed = scored("missing:0.3")
-    source, target = 29, 20
-    instead = torch.from_numpy(truth[:, source] == 1) & (observed[:, source] == 0)
-    observed[instead, target] = 1
-    logits[:, target] += torch.from_numpy(truth[:, source])
-    model = fit_noise_model(logits, observed)
-    assert model.rates.sources[target, 0] == source
-    strongest, next_strongest = model.rates.strengths.flatten().topk(2).values.tolist()
-    assert strongest > 0.9
-    assert next_strongest < 0.25
-    posterior = model.rates.posterior(model.probs(logits), observed)[instead, target].numpy()
-    assert ((posterior > 0.5) == truth[instead, target]).mean() > 0.75  # as given, a tenth are right
+    data, belongs, given = simulate("missing:0.3"), 15, 8
+    instead = (data.truth[:, belongs] == 1) & (data.observed[:, belongs] == 0)
+    data.observed[instead, given] = 1
+    data.learnt.scores[:, given] += 2 * data.truth[:, belongs]
+    explanation, present = explained(data)
+    strengths = explanation.mixups.strengths.toarray()
+    assert strengths[belongs, given] > 0.8
+    assert np.sort(strengths, axis=None)[-2] < 0.25
+    assert ((present[instead, given] > 0.5) == data.truth[instead, given]).mean() > 0.75  # as given, a tenth are right
 
 
-@pytest.mark.parametrize("target", [0.8, 0.95])
-def test_thresholds_reach_a_target_precision(target):
-    logits, truth, observed = scored("swap:0.3")
-    probs = fit_noise_model(logits, observed).probs(logits)
-    found = decision_metrics((probs >= choose_thresholds(probs, target)).numpy(), truth)
-    assert target - 0.03 < found["OP"] / 100 < target + 0.06
+def test_photos_that_nobody_tagged_are_not_negatives_and_the_others_stay_trusted():
+    data = simulate("swap:0")
+    data.observed[1000:] = 0
+    _, present = explained(data)
+    assert present[1000:][data.truth[1000:] == 1].mean() > 0.75
+    tagged = data.observed.any(1)
+    assert ((present[tagged] > 0.5) != data.observed[tagged]).mean() < 0.001
 
 
-def test_a_rare_tags_threshold_follows_the_common_one():
-    probs = torch.zeros(1000, 2)
-    probs[:300, 0], probs[:2, 1] = 0.9, 0.1
-    common, rare = choose_thresholds(probs).tolist()
-    assert rare == pytest.approx(common, abs=0.02)
+def test_a_source_that_knows_nothing_gets_little_weight():
+    data = simulate("swap:0.3")
+    noise = Source(np.random.default_rng(1).normal(size=data.truth.shape).astype(np.float32))
+    useful, useless = explain_labels(data.observed, [data.learnt, noise]).model.weights.T
+    assert (useless < 0.15 * useful).all()
 
 
-@given(st.floats(0.01, 0.99), st.floats(0.3, 0.99), st.floats(0.001, 0.2))
-def test_the_posterior_averages_back_to_the_prior(prior, keep, add):
-    rates = Rates(np.array([keep]), np.array([add]))
-    if_given, if_not, if_unknown = rates.posterior(np.full((3, 1), prior), np.array([[1], [0], [-1]]))[:, 0]
-    chance = add + (keep - add) * prior
-    assert if_not < prior < if_given
-    assert [chance * if_given + (1 - chance) * if_not, if_unknown] == pytest.approx([prior, prior])
+@given(st.integers(0, 999))
+def test_sampled_cells_keep_the_important_rows_and_the_totals(seed):
+    importance = np.random.default_rng(seed).random((5000, 2)) / 100 + 0.01
+    importance[:50] = 1
+    rows, weights = sample_cells(importance)
+    assert len(rows) < 1000
+    assert set(range(50)) <= set(rows[:, 0])
+    assert weights.sum(0) == pytest.approx(5000, rel=0.15)
 
 
-def test_mend_relabels_towards_the_truth_but_never_a_reviewed_label(many_squares, tmp_path):
-    table = read_labels(str(many_squares))
-    reviewed = Corrections({(row, 0): 1 - int(table.labels[row, 0]) for row in range(20)})
-    method = train(table, tmp_path, noise="flip:0.3,0.3", corrections=reviewed).method
-    rows = method.problem.train_rows
-    targets, truth = method.targets.numpy(), table.labels
-    assert ((targets[rows] > 0.5) != truth[rows]).sum() < 0.2 * (
-        method.problem.observed(rows).numpy() != truth[rows]
-    ).sum()
-    assert all(targets[cell] == label for cell, label in reviewed.labels.items())
+def test_a_rare_tag_follows_the_others_and_a_common_one_speaks_for_itself():
+    outcomes, counts = np.array([[0.8] * 10 + [0.2, 0.2]]), np.array([[500.0] * 11 + [1]])
+
+    def predict(values):
+        chance = expit(values.T)
+        return Prediction(chance, (chance * (1 - chance))[..., None])
+
+    rates = expit(fit_hierarchy(predict, outcomes, counts, [Prior(0, 3, 0.3)], np.ones(12)).values[:, 0])
+    assert rates[[0, -2, -1]] == pytest.approx([0.8, 0.2, 0.8], abs=0.03)
+
+
+@pytest.mark.parametrize("separation", [0, 0.5, 1])
+def test_weak_scores_invent_no_noise_in_clean_labels(separation):
+    rng = np.random.default_rng(0)
+    truth = (rng.random((3000, 2)) < [0.03, 0.3]).astype(np.int8)
+    scores = (separation * truth + rng.normal(size=truth.shape) - 2).astype(np.float32)
+    assert np.abs(expit(explain_labels(truth, [Source(scores)]).posterior_logits) - truth).mean() < 0.005
+
+
+def test_healthy_photos_are_not_taken_for_skipped_ones_when_scores_are_weak():
+    rng = np.random.default_rng(0)
+    truth = ((rng.random((3000, 10)) < 0.25) & (rng.random((3000, 1)) < 0.5)).astype(np.int8)
+    scores = (truth + rng.normal(size=truth.shape) - 2.5).astype(np.float32)
+    assert explain_labels(truth, [Source(scores)]).counted.all()

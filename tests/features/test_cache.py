@@ -1,10 +1,18 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
-from tiny_run import train, write_squares
+from tiny_run import tiny_settings, train, write_squares
 
 from tagmend.errors import TagmendError
+from tagmend.images import load_pixels
+from tagmend_train.data.readers.source import read_labels
+from tagmend_train.engine.best import BestCheckpoint
+from tagmend_train.engine.fit import fit
 from tagmend_train.features.backbone import Backbone
+from tagmend_train.features.photo_set import observe
+from tagmend_train.release.predictor import Predictor
 
 QUICK = {"method": "bce", "epochs": 1}
 
@@ -67,3 +75,20 @@ def test_unreadable_images_are_skipped_and_listed_up_to_a_share(tune, tmp_path):
 def test_any_kind_of_backbone_gives_one_token_for_the_image_and_one_per_patch(name, size, patches):
     backbone = Backbone(name, size, "random")
     assert backbone(torch.from_numpy(np.zeros((2, size, size, 3), np.uint8))).shape == (2, 1 + patches, backbone.width)
+
+
+def test_a_thinned_cache_still_calibrates_on_every_patch(shards, squares, tmp_path):
+    fitted = train(squares, tmp_path, method="bce", epochs=3, image_size=128, cache_gb=0.0006)
+    best, problem = BestCheckpoint.read(fitted.run), fitted.method.problem
+    pixels = np.stack([load_pixels(problem.photos.table.paths[row], 128) for row in problem.holdout_rows])
+    assert fitted.supply.patches == 32
+    assert torch.allclose(Predictor(best)(torch.from_numpy(pixels)), best.holdout_probs, atol=2e-3)
+
+
+def test_a_photo_that_changes_after_it_was_hashed_is_not_cached_as_the_old_one(shards, tmp_path):
+    settings, data = tiny_settings(**QUICK), write_squares(tmp_path, 40)
+    photos = observe(read_labels(data), settings)
+    shutil.copy(tmp_path / "1.bmp", tmp_path / "0.bmp")
+    with fit(settings, photos, tmp_path / "run") as fitted:
+        assert fitted.method.problem.photos.skipped == (("0.bmp", "The file changed while the run was reading it."),)
+        assert photos.digests[0] not in fitted.method.problem.feed.store

@@ -8,6 +8,7 @@ from tiny_run import TINY, train, weights_of
 from tagmend import Tagger
 from tagmend.metrics import mean_average_precision
 from tagmend_train.config.settings import recipe_names, resolve_settings
+from tagmend_train.data.corrections import Corrections, Verdict
 from tagmend_train.data.readers.source import read_labels
 from tagmend_train.engine.best import BestCheckpoint
 from tagmend_train.engine.loop import Loop
@@ -23,7 +24,7 @@ def stages_checked(monkeypatch):
     train_stage, names = Loop._train_stage, []
 
     def checked(loop, stage, number, saved):
-        feed = loop.prepared.feeds[stage.cached or loop.settings.tune == "head"]
+        feed, _ = loop.prepared.feed_for(stage)
         parameters = [*loop.method.parameters(), *feed.encoder.parameters()]
         trained = {parameter for part in stage.trains for parameter in part.module.parameters()}
         trained |= set(feed.encoder.parameters()) if stage.trains_backbone else set()
@@ -104,3 +105,12 @@ def test_a_recipe_trains_on_a_few_images(recipe, squares, tmp_path):
 def test_the_switch_wraps_each_base_loss(method, base, many_squares, tmp_path):
     history = train(many_squares, tmp_path, method=method, base=base, epochs=3, warmup_epochs=1).history
     assert history[-1]["holdout_mAP"] > 90
+
+
+def test_mend_relabels_towards_the_truth_but_never_a_reviewed_label(many_squares, tmp_path):
+    table = read_labels(many_squares)
+    reviewed = {(row, 0): Verdict(1 - int(table.labels[row, 0]), fair=False) for row in range(20)}
+    method = train(table, tmp_path, noise="flip:0.3,0.3", corrections=Corrections(reviewed)).method
+    targets, given = method.targets.numpy(), method.problem.photos.table.labels
+    assert ((targets > 0.5) != table.labels).sum() < 0.2 * (given != table.labels).sum()
+    assert all(targets[cell] == verdict.label for cell, verdict in reviewed.items())

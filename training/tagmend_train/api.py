@@ -8,6 +8,7 @@ torch is loaded only once the labels and settings have been read, so that a mist
 
 import logging
 import os
+import shlex
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -23,9 +24,18 @@ from tagmend_train.data.health import table_warnings
 from tagmend_train.data.inspection import Inspection, describe
 from tagmend_train.data.readers.layouts.base import WHOLE_SET
 from tagmend_train.data.readers.read_options import ReadOptions
-from tagmend_train.data.readers.source import Data, default_test_split, name_of, read_labels, split_names
+from tagmend_train.data.readers.source import (
+    Data,
+    default_test_split,
+    name_of,
+    open_labels,
+    read_labels,
+    read_test_labels,
+    split_names,
+)
 from tagmend_train.data.readers.tables.frames import Source
 from tagmend_train.data.table import LabelTable
+from tagmend_train.data.vocabulary import Vocabulary, with_vocabulary
 from tagmend_train.engine.run_folder import RunFolder
 from tagmend_train.methods import DEFAULT_METHOD
 from tagmend_train.runtime.progress import collected_warnings
@@ -39,12 +49,15 @@ log = logging.getLogger(__name__)
 
 Location = str | os.PathLike[str]
 
+QUESTIONS, _MOST_QUESTIONS = 300, 100_000
+
 
 def inspect(data: Data, *, split: str | None = None, decode: bool = False, **options: Any) -> Inspection:
     """How the labels are understood, the counts per tag, and what looks wrong. `decode` also opens every photo."""
     reading = _read_options(options)
     with collected_warnings() as warnings:
-        splits = split_names(data)
+        data = open_labels(data, reading)
+        splits = split_names(data, reading)
         table = read_labels(data, split or (WHOLE_SET if WHOLE_SET in splits else None), reading)
     inspection = describe(table, splits, decode)
     inspection["warnings"][:0] = warnings
@@ -55,6 +68,7 @@ def train(
     data: Data,
     *,
     out: Location | None = None,
+    tags: Vocabulary | None = None,
     split: str | None = None,
     test: Data | None = None,
     test_split: str | None = None,
@@ -75,9 +89,11 @@ def train(
     if export:
         _check_bundle_folder(out, run)
     with collected_warnings() as warnings:
-        table = _read_training_labels(data, split, reading)
-        answers = read_corrections(corrections, table)
-        test_table = _read_test_labels(data, split, test, test_split, reading)
+        opened = open_labels(data, reading)
+        table = _read_training_labels(opened, split, tags, reading)
+        test_table = _read_test_labels(opened, split, test, test_split, reading)
+        del opened  # it holds every row of a table
+        answers = read_corrections(corrections, table, reading.encoding)
 
         from tagmend_train.engine.fit import check_settings, fit
         from tagmend_train.features.photo_set import observe
@@ -88,7 +104,8 @@ def train(
         photos = observe(table, settings, answers)
         test_set = None if test_table is None else TestSet.beside(photos, test_table)
         with fit(settings, photos, run, resume, on_epoch, name_of(data)) as fitted:
-            result = finish(fitted, settings, test_set, Path(out or fitted.run.bundle) if export else None)
+            bundle = Path(out or fitted.run.bundle) if export else None
+            result = finish(fitted, settings, test_set, bundle, answers.describe(table))
     return replace(result, warnings=warnings)
 
 
@@ -96,23 +113,31 @@ def audit(
     data: Data,
     *,
     out: Location | None = None,
+    tags: Vocabulary | None = None,
     split: str | None = None,
     corrections: Source | Sequence[Source] = (),
+    questions: int = QUESTIONS,
     **options: Any,
 ) -> "Findings":
-    """Finds the labels that are probably wrong. With `out`, it also writes the tables and the review page there."""
+    """Finds suspect labels and the questions worth asking. With `out`, it writes its tables and review page there."""
     reading, overrides = _split_options(options)
     settings = resolve_settings(None, overrides, DEFAULT_METHOD)
+    if not 0 <= questions <= _MOST_QUESTIONS:
+        raise TagmendError(f"--questions is {questions}, but must be from 0 to {_MOST_QUESTIONS:,}.")
     folder = Path(out) if out else None
     if folder:
         check_audit_folder(folder)
     with collected_warnings() as warnings:
-        table = _read_training_labels(data, split, reading)
-        answers = read_corrections(corrections, table)
+        table = _read_training_labels(data, split, tags, reading)
+        answers = read_corrections(corrections, table, reading.encoding)
 
         from tagmend_train.audit.findings import run_audit
 
-        findings = run_audit(settings, table, answers, folder, f"{os.path.abspath(name_of(data))} {split}")
+        identity = f"{os.path.abspath(name_of(data))} {split}"
+        command = shlex.join(
+            ["tagmend", "train", *data_arguments(data, split, tags, reading), "--corrections", "corrections.csv"]
+        )
+        findings = run_audit(settings, table, answers, questions, folder, identity, command)
     return replace(findings, warnings=warnings)
 
 
@@ -132,12 +157,12 @@ def evaluate(
     reading = _read_options(options)
     with collected_warnings() as warnings:
         tagger = Tagger(bundle, precision)
-        table = read_labels(data, split or default_test_split(data), reading)
+        table = read_test_labels(data, split, reading)
         for note in table.notes:
             log.info("%s", note)
         for caution in table.cautions:
             log.warning("%s", caution)
-        metrics = evaluate_bundle(tagger, read_corrections(corrections, table).apply(table))
+        metrics = evaluate_bundle(tagger, read_corrections(corrections, table, reading.encoding).apply(table))
     return metrics | {"warnings": warnings}
 
 
@@ -159,11 +184,27 @@ def _check_bundle_folder(out: Location | None, run: Location | None) -> None:
         check_destination(out or RunFolder(runs).bundle)
 
 
-def _read_training_labels(data: Data, split: str | None, reading: ReadOptions) -> LabelTable:
+def data_arguments(data: Data, split: str | None, tags: Vocabulary | None, reading: ReadOptions) -> list[str]:
+    """What a command needs to read the same labels again."""
+    arguments = [name_of(data)]
+    for name, value in ({"split": split, "tags": tags} | vars(reading)).items():
+        flag = f"--{name.replace('_', '-')}"
+        if value is True:
+            arguments.append(flag)
+        elif value is not False and isinstance(value, str | os.PathLike | int | float):
+            arguments += [flag, str(value)]
+    return arguments
+
+
+def _read_training_labels(data: Data, split: str | None, tags: Vocabulary | None, reading: ReadOptions) -> LabelTable:
     table = read_labels(data, split, reading)
-    for warning in table_warnings(table):
+    labelled = table_warnings(table)
+    wanted = table if tags is None else with_vocabulary(table, tags, reading.encoding)
+    for note in wanted.notes:
+        log.info("%s", note)
+    for warning in (*labelled, *wanted.cautions[len(table.cautions) :]):
         log.warning("%s", warning)
-    return table
+    return wanted
 
 
 def _read_test_labels(
@@ -171,6 +212,6 @@ def _read_test_labels(
 ) -> LabelTable | None:
     """Those named, or else the test split that goes with the data's default training split."""
     if test is not None:
-        return read_labels(test, test_split or default_test_split(test), reading)
-    test_split = test_split or (default_test_split(data) if split is None else None)
+        return read_test_labels(test, test_split, reading)
+    test_split = test_split or (default_test_split(data, reading) if split is None else None)
     return read_labels(data, test_split, reading) if test_split else None

@@ -1,14 +1,17 @@
 """Duplicate and near-duplicate photos, from their features."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from tagmend.hardware import cpu_count
-from tagmend.images import load_pixels
+from tagmend.images import UnreadableImageError, load_pixels
 from tagmend.parallel import map_ahead
+from tagmend_train.features.photo_set import PhotoSet
 
 _LEAF = 4096  # photos that are compared with each other at once
 _TREES = 8
@@ -18,11 +21,35 @@ _ALIKE, _MAYBE_ALIKE = 0.95, 0.85  # cosines between centred features
 _SAME_LAYOUT, _LAYOUT_SIZE = 0.85, 8  # the correlation between tiny thumbnails
 
 
+class Duplicate(NamedTuple):
+    one: int  # rows
+    other: int
+    same_file: bool
+    similarity: float
+    differing: list[int]  # the tags that only one of them has
+
+
+def find_duplicates(features: Tensor, photos: PhotoSet) -> list[Duplicate]:
+    """Those whose labels disagree come first."""
+    labels, digests = photos.table.labels, photos.digests
+    first_copy: dict[str, int] = {}
+    copies = {(first_copy.setdefault(digest, row), row): 1.0 for row, digest in enumerate(digests)}
+    found = []
+    for (one, other), similarity in (near_copies(features, photos.table.paths) | copies).items():
+        if one != other:
+            differing = np.flatnonzero(labels[one] + labels[other] == 1).tolist()  # never so with an unknown label
+            found.append(Duplicate(one, other, digests[one] == digests[other], round(similarity, 3), differing))
+    return sorted(found, key=lambda pair: (not pair.differing, -pair.similarity))
+
+
 def near_copies(features: Tensor, paths: Sequence[str]) -> dict[tuple[int, int], float]:
     """Pairs of rows, with the cosine between their features."""
 
     def layout(row: int) -> Tensor:
-        pixels = torch.from_numpy(load_pixels(paths[row], _LAYOUT_SIZE)).float()
+        try:
+            pixels = torch.from_numpy(load_pixels(paths[row], _LAYOUT_SIZE)).float()
+        except UnreadableImageError:  # deleted since its features were cached
+            return torch.zeros(3 * _LAYOUT_SIZE**2)
         return normalize((pixels - pixels.mean((0, 1))).flatten(), dim=0)
 
     pairs = similar_pairs(features, _MAYBE_ALIKE)

@@ -1,15 +1,14 @@
 """Which labels are probably wrong: pure functions of labels and out-of-sample probabilities."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit, logit
 
 from tagmend.errors import TagmendError
-from tagmend_train.evidence.noise_model import fit_noise_model
+from tagmend_train.evidence.noise_model import Source, explain_labels
 
 LEAST_SCORE = 0.02
 
@@ -29,12 +28,6 @@ class Issues:
     def __getitem__(self, index: Any) -> Self:
         return type(self)(*(values[index] for values in vars(self).values()))
 
-    @classmethod
-    def ranked(cls, parts: Sequence[Self]) -> Self:
-        """All of them, most suspect first."""
-        joined = cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-        return joined[np.argsort(-joined.score, kind="stable")]
-
 
 def rank_issues(observed: ArrayLike, probs: ArrayLike, least_score: float = LEAST_SCORE) -> Issues:
     """The pairs with at least this chance of being wrong, most suspect first.
@@ -49,18 +42,17 @@ def rank_issues(observed: ArrayLike, probs: ArrayLike, least_score: float = LEAS
         raise TagmendError("Each label must be 1, 0, or -1 for unknown.")
     if not ((probs >= 0) & (probs <= 1)).all():
         raise TagmendError("Each score must be from 0 to 1. Apply a sigmoid to logits.")
-    labels, logits = torch.tensor(observed.astype(np.int8)), torch.tensor(probs).logit(1e-9).float()
-    model = fit_noise_model(logits, labels)
-    chances = wrong_chances(model.rates.posterior(model.probs(logits), labels).numpy(), labels.numpy())
-    return Issues.ranked([issues_among(chances, labels.numpy(), least_score)])
-
-
-def wrong_chances(posterior: NDArray[np.float32], observed: NDArray[np.int8]) -> NDArray[np.float32]:
-    return np.where(observed < 0, 0, np.abs(observed - posterior))
+    labels, logits = observed.astype(np.int8), logit(probs.clip(1e-9, 1 - 1e-9)).astype(np.float32)
+    return issues_among(expit(explain_labels(labels, [Source(logits)]).posterior_logits), labels, least_score)
 
 
 def issues_among(
-    chances: NDArray[np.float32], observed: NDArray[np.int8], least_score: float, first_row: int = 0
+    present: NDArray[np.floating], observed: NDArray[np.int8], least_score: float, at_least: int = 0
 ) -> Issues:
-    rows, columns = np.nonzero((chances >= least_score) & (observed >= 0))
-    return Issues(first_row + rows, columns, observed[rows, columns], chances[rows, columns])
+    """From each pair's probability of being present. The `at_least` best suspects are listed whatever their score."""
+    scores = np.where(observed < 0, -1, np.abs(observed - present)).astype(np.float32).ravel()
+    count = min(max(at_least, int((scores >= least_score).sum())), int((scores >= 0).sum()))
+    cells = np.sort(np.argpartition(-scores, count - 1)[:count])
+    cells = cells[np.argsort(-scores[cells], kind="stable")]
+    rows, columns = np.divmod(cells, observed.shape[1])
+    return Issues(rows, columns, observed[rows, columns], scores[cells])

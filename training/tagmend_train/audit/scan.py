@@ -1,5 +1,6 @@
-"""Scoring every (image, tag) pair out of fold, with the survey and the feature cache that training uses."""
+"""Weighing the evidence on every (image, tag) pair, with the survey and the feature cache that training uses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,73 +11,67 @@ from pydantic import Field
 from torch import Tensor
 
 from tagmend.errors import TagmendError
-from tagmend_train.audit.ranking import LEAST_SCORE, Issues, issues_among, wrong_chances
+from tagmend_train.audit.ranking import Issues
 from tagmend_train.config.checking import build
 from tagmend_train.config.settings import Settings
-from tagmend_train.data.table import row_blocks
 from tagmend_train.engine.loop import Loop
 from tagmend_train.engine.preparation import prepare
-from tagmend_train.features.feeds import Rows
+from tagmend_train.evidence.weighing import Evidence
+from tagmend_train.features.feeds import Feed, Rows, WindowFeed
 from tagmend_train.features.photo_set import PhotoSet
 from tagmend_train.features.supply import Supply
 from tagmend_train.methods.survey import Survey, SurveyOptions
 from tagmend_train.runtime.world import World
 
 HEAT_LEVELS = 10
-_EPOCHS = 8
+_EPOCHS = 5
 
 
 class AuditOptions(SurveyOptions):
-    folds: int = Field(8, ge=2, le=20)
+    folds: int = Field(5, ge=2, le=20)
 
 
 @dataclass(frozen=True)
 class Scan:
     survey: Survey
     supply: Supply
+    evidence: Evidence
 
     @property
     def photos(self) -> PhotoSet:
         return self.survey.problem.photos
 
-    def issues(self, least_score: float = LEAST_SCORE) -> Issues:
-        labels, rows, parts = self.photos.table.labels, np.arange(len(self.photos)), []
-        for block in row_blocks(labels):
-            posterior = self.survey.posterior(self.survey.problem.feed, rows[block]).numpy()
-            parts.append(issues_among(wrong_chances(posterior, labels[block]), labels[block], least_score, block.start))
-        return Issues.ranked(parts)
-
     def whole_image_features(self) -> Tensor:
-        return self.survey.problem.feed.map(lambda tokens, _: tokens[:, 0], np.arange(len(self.photos)))
+        return self.survey.problem.teacher.map(lambda tokens, _: tokens[:, 0], np.arange(len(self.photos)))
 
     def heat_maps(self, issues: Issues) -> NDArray[np.uint8]:
-        """[issues, patches] in levels: the tag's probability if all patches were alike, where a patch stands out."""
-        model, fold_of = self.survey.noise_model(), self.survey.fold_of.cpu().numpy()
-        shown = np.unique(issues.rows)
-        _, feed = self.supply.for_scoring(self.photos.take(shown))
-        by_photo = np.argsort(issues.rows, kind="stable")
-        entries = np.split(by_photo, np.searchsorted(issues.rows[by_photo], shown[1:]))
-        heat = np.zeros((len(issues), self.supply.backbone.patches), dtype=np.uint8)
-        for fold in np.unique(fold_of[shown]):
-            head, members = self.survey.head_of(fold), np.flatnonzero(fold_of[shown] == fold)
+        """[issues, parts of the photo] in levels: how far each part stands out, times the tag's probability."""
+        if not len(issues):
+            return np.zeros((0, 0), dtype=np.uint8)
+        shown, by_photo = np.unique(issues.rows), np.argsort(issues.rows, kind="stable")
+        tags_of = np.split(issues.columns[by_photo], np.searchsorted(issues.rows[by_photo], shown[1:]))
+        feed, score_parts = self._part_scorer(self.photos.take(shown))
 
-            def levels(tokens: Tensor, batch: Rows) -> Tensor:
-                logits = head.local_logits(tokens).cpu()  # noqa: B023 (called at once)
-                chosen = [issues.columns[entries[photo]] for photo in batch]
-                maps = [
-                    (model.probs(own[:, tags], tags) * _prominence(own[:, tags])).T
-                    for own, tags in zip(logits, chosen, strict=True)
-                ]
-                return (torch.cat(maps) * HEAT_LEVELS).clamp(max=HEAT_LEVELS - 1).byte()
+        def standing_out(tokens: Tensor, batch: Rows) -> Tensor:
+            scores = zip(score_parts(tokens).cpu(), batch, strict=True)
+            return torch.cat([_prominence(own[:, tags_of[photo]]).T for own, photo in scores])
 
-            heat[np.concatenate([entries[photo] for photo in members])] = feed.map(levels, members)
-        return heat
+        heat = feed.map(standing_out, np.arange(len(shown))).numpy()[np.argsort(by_photo)]
+        heat *= self.evidence.probs[issues.rows, issues.columns][:, None]
+        return (heat * HEAT_LEVELS).clip(max=HEAT_LEVELS - 1).astype(np.uint8)
+
+    def _part_scorer(self, photos: PhotoSet) -> tuple[Feed, Callable[[Tensor], Tensor]]:
+        """A feed, and a function from its tokens to [B, parts, tags]: the names' windows, or else a head's patches."""
+        names, scores = self.survey.problem.names, self.survey.names
+        if names and scores:
+            return WindowFeed(photos, names.windows), lambda windows: windows[:, 1:] @ scores.vectors.T
+        return self.supply.for_scoring(photos)[1], self.survey.head_of(0).patch_scores
 
 
-def _prominence(logits: Tensor) -> Tensor:
-    """0 at the median patch and 1 at the best. Where the model is sure, every patch gets a high probability."""
-    above = (logits - logits.median(0).values).clamp(min=0)
-    return above / above.amax(0).clamp(min=1e-6)
+def _prominence(scores: Tensor) -> Tensor:
+    """0 at the median part and 1 at the best."""
+    above = (scores - scores.median(0).values).float().clamp(min=0)
+    return (above / above.amax(0).clamp(min=1e-6)) ** 2
 
 
 def scan(settings: Settings, photos: PhotoSet, world: World, skipped: Path | None = None) -> Scan:
@@ -85,8 +80,8 @@ def scan(settings: Settings, photos: PhotoSet, world: World, skipped: Path | Non
     options = build(AuditOptions, settings.options, "The audit", other_names=vars(settings))
     # No epoch is chosen, so the hold-out only shows progress. Its photos are audited too.
     settings = settings.model_copy(update={"holdout": 0.02})
-    prepared = prepare(settings, photos, world, skipped)
+    prepared = prepare(settings, photos, world, skipped, options.names, teacher_only=True)
     world.seed(settings.seed)
     survey = Survey(prepared.problem, options).to(world.device)
     Loop(survey, prepared, settings, world).train(survey.stages(settings.epochs or _EPOCHS))
-    return Scan(survey, prepared.supply)
+    return Scan(survey, prepared.supply, survey.weigh())

@@ -14,9 +14,15 @@ _FLAGS = ("method", "backbone", "weights", "image_size", "tune", "epochs", "nois
 
 
 def add_data_arguments(parser: argparse.ArgumentParser, default_split: str = "training") -> None:
-    parser.add_argument("data", metavar="DATA", help="a label file, a data set folder, or a name such as coco2014")
+    parser.add_argument(
+        "data", metavar="DATA", help="a label file, a folder of photos or of a data set, or a name such as coco2014"
+    )
     parser.add_argument("--split", metavar="S", help=f"default: the data set's {default_split} split, if it has one")
     add_read_arguments(parser)
+
+
+def add_tags_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tags", metavar="FILE", help="the wanted tags: a name a line, or a table of tag,description")
 
 
 def add_corrections_argument(parser: argparse.ArgumentParser, required: bool = False) -> None:
@@ -26,13 +32,13 @@ def add_corrections_argument(parser: argparse.ArgumentParser, required: bool = F
         default=[],
         required=required,
         metavar="FILE",
-        help="decisions from the review page, laid over the labels; may be repeated",
+        help="answers from the review page or questions.csv, laid over the labels; may be repeated",
     )
 
 
 def add_setting_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--backbone", metavar="B", help=f"any timm model (default: {DEFAULT_BACKBONE})")
+    add("--backbone", metavar="B", help=f"{DEFAULT_BACKBONE} (default) or any timm model")
     add("--weights", metavar="FILE", help="the backbone's weights, or `random` (default: pretrained, from the hub)")
     add("--image-size", type=int, metavar="N", help=f"in pixels (default: {DEFAULT_IMAGE_SIZE})")
     add("--epochs", type=int, metavar="N", help="the total over all stages")

@@ -1,37 +1,43 @@
-"""Find wrong and missing labels, and write a page for reviewing them."""
+"""Choose the questions that teach the most, find wrong and missing labels, and write a page for both."""
 
 import argparse
 from pathlib import Path
 
-from tagmend_train.api import audit
+from tagmend_train.api import QUESTIONS, audit
 from tagmend_train.commands.arguments import (
     add_corrections_argument,
     add_data_arguments,
     add_setting_arguments,
+    add_tags_argument,
     options_from,
     show,
 )
+from tagmend_train.commands.summaries import describe_corrections, describe_labels
 
-_SUMMARY = """\
-Label noise  {described}
-Suspects     {likely_wrong:,} labels are more likely wrong than right; {out}/issues.csv lists {suspects:,}
+_FINDINGS = """\
+Suspects     {likely_wrong:,} labels score over 0.5; {out}/issues.csv lists {suspects:,}
 Confusions   {confused_pairs:,} pairs of tags
 Duplicates   {duplicate_pairs:,} pairs of photos, {disagreeing_duplicates:,} of them with different labels
-Review       open {out}/review.html, then pass its download to `tagmend train` as --corrections"""
+Next         answer the {questions:,} questions in {out}/review.html, or in {out}/questions.csv,
+             and give the answers to `tagmend train` as --corrections"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="for issues.csv and the review page")
+    add = parser.add_argument
+    add("--out", type=Path, metavar="DIR", required=True, help="for the questions, the suspects and the review page")
+    add("--questions", type=int, default=QUESTIONS, metavar="N", help="how many to ask (default: %(default)s)")
+    add_tags_argument(parser)
     add_corrections_argument(parser)
     add_setting_arguments(parser)
     add_data_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    summary = audit(
-        args.data, out=args.out, split=args.split, corrections=args.corrections, **options_from(args)
-    ).summary
-
-    from tagmend_train.release.quality import describe_noise
-
-    show(_SUMMARY.format(out=args.out, described=describe_noise(summary["noise"]), **summary))
+    named = ("out", "tags", "split", "corrections", "questions")
+    summary = audit(args.data, **{name: getattr(args, name) for name in named}, **options_from(args)).summary
+    lines = [
+        *describe_corrections(summary["corrections"]),
+        describe_labels(summary),
+        _FINDINGS.format(out=args.out, **summary),
+    ]
+    show("\n".join(lines))

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     if splits and args.split:  # two splits may each have an image of one name
         reviewed = np.flatnonzero(np.isin(splits, list(wanted_splits(Path(args.data), set(splits), args.split, ()))))
     part, labels = table.take(reviewed), table.labels.copy()
-    labels[reviewed] = read_corrections(args.corrections, part).apply(part).labels
+    labels[reviewed] = read_corrections(args.corrections, part, args.encoding).apply(part).labels
     write_labels(replace(table, labels=labels), args.out, splits)
     changes = labels[labels != table.labels]
     added = int((changes == PRESENT).sum())

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from tagmend_export import check_destination
+from tagmend_train.commands.summaries import describe_target
 from tagmend_train.config.checking import build
 from tagmend_train.config.settings import Settings
 from tagmend_train.engine.run_folder import RunFolder
@@ -29,5 +30,8 @@ def run(args: argparse.Namespace) -> None:
     from tagmend_train.release.publish import publish
 
     best = BestCheckpoint.read(RunFolder(args.run))
-    manifest = publish(best, Path(args.out), asked or best.about.settings.target_precision, images=args.images)
+    target = asked or (best.about.release or best.about.settings).target_precision
+    manifest = publish(best, Path(args.out), target, images=args.images)
     print(f"Exported {args.out} ({', '.join(manifest.variants)})")
+    if target:
+        print(describe_target(manifest.card.get("target_precision") or {"asked": target, "assured": False}))

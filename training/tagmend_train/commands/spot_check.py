@@ -15,15 +15,14 @@ import numpy as np
 from tagmend.errors import TagmendError
 from tagmend.tagger import Tagger
 from tagmend_train.audit.folder import check_folder
-from tagmend_train.audit.page import PAGE, Question, write_page
+from tagmend_train.audit.page import PAGE, Question, Review, write_page
 from tagmend_train.audit.spot_check import Stratum, draw_sample, estimate
 from tagmend_train.commands.arguments import add_data_arguments
 from tagmend_train.data.alignment import align_tags
 from tagmend_train.data.corrections import UNSURE, read_corrections
 from tagmend_train.data.readers.read_options import ReadOptions, read_flags
-from tagmend_train.data.readers.source import default_test_split, read_labels
+from tagmend_train.data.readers.source import read_test_labels
 from tagmend_train.data.table import LabelTable
-from tagmend_train.evidence.rates import Rates
 from tagmend_train.release.evaluation import score_with_bundle
 from tagmend_train.runtime.files import write_text
 
@@ -40,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", required=True, help="for the sample and its page")
     add("--size", type=int, default=300, metavar="N", help="the number of questions (default: %(default)s)")
     add("--seed", type=int, default=0, metavar="N")
-    add("--answers", metavar="FILE", help="the page's download")
+    add("--answers", action="append", metavar="FILE", help="the page's download; may be repeated")
     add("--json", action="store_true", help="print the estimates as JSON")
 
 
@@ -50,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
     check_folder(args.out, SAMPLE, [PAGE])
     if not args.answers and (args.out / SAMPLE).exists():
         raise TagmendError(f"{args.out} already holds a sample. Add --answers FILE, or choose another --out.")
-    table = read_labels(args.data, args.split or default_test_split(args.data), ReadOptions(**read_flags(args)))
+    table = read_test_labels(args.data, args.split, ReadOptions(**read_flags(args)))
     tagger = Tagger(args.bundle)
     table = align_tags(table, tagger.tags).table
     (_report if args.answers else _draw)(args, tagger, table)
@@ -59,30 +58,27 @@ def run(args: argparse.Namespace) -> None:
 def _draw(args: argparse.Namespace, tagger: Tagger, table: LabelTable) -> None:
     rng = np.random.default_rng(args.seed)
     table, probs, _ = score_with_bundle(tagger, table.take(np.sort(rng.permutation(len(table))[:_MOST_PHOTOS])))
-    calibration = tagger.manifest.calibration
-    rates = Rates(np.array(calibration.get("keep_rate", 0.9)), np.array(calibration.get("add_rate", 0.001)))
-    strata = draw_sample(
-        probs, tagger.thresholds, table.labels, rates.posterior(probs, table.labels), args.size, args.seed
-    )
+    strata = draw_sample(probs, tagger.thresholds, table.labels, args.size, args.seed)
     listed = [
         asdict(stratum) | {"sample": [(table.names[row], table.tags[column]) for row, column in stratum.sample]}
         for stratum in strata
     ]
     text = json.dumps({"format_version": FORMAT_VERSION, "model": tagger.manifest.id, "strata": listed})
     pairs = rng.permutation([pair for stratum in strata for pair in stratum.sample]).tolist()
-    write_page(args.out, table, [Question(row, column) for row, column in pairs], identity=text)
+    questions = [Question(row, column) for row, column in sorted(pairs, key=lambda pair: pair[1])]
+    write_page(args.out, Review(table, text, questions, is_spot_check=True))
     write_text(args.out / SAMPLE, text)
     print(f"Answer the {len(pairs)} questions in {args.out / PAGE}, then run this again with --answers FILE.")
 
 
 def _report(args: argparse.Namespace, tagger: Tagger, table: LabelTable) -> None:
     strata = _read_sample(args.out / SAMPLE, tagger)
-    decided = read_corrections([args.answers], table).named(table)
+    decided = read_corrections(args.answers, table, args.encoding).named(table)
     given = [[decided.get(tuple(pair), UNSURE) for pair in stratum.sample] for stratum in strata]  # type: ignore[arg-type]
     answers = [[answer for answer in part if answer != UNSURE] for part in given]
     answered, asked = sum(map(len, answers)), sum(map(len, given))
     if answered < asked / 2:
-        raise TagmendError(f"{args.answers} answers {answered} of the {asked} questions. Answer at least half.")
+        raise TagmendError(f"Only {answered} of the {asked} questions are answered. Answer at least half.")
     estimates = estimate(strata, answers)
     if args.json:
         print(json.dumps({name: asdict(value) for name, value in estimates.items()} | {"answers": answered}))
@@ -101,6 +97,6 @@ def _read_sample(path: Path, tagger: Tagger) -> list[Stratum]:
             raise TagmendError(f"{path} has the newer format {sample['format_version']}. Upgrade tagmend.")
         if sample["model"] != tagger.manifest.id:
             raise TagmendError(f"{path} was drawn for another model. Give that bundle, or draw a new sample.")
-        return [Stratum(**stratum) for stratum in sample["strata"]]
+        return [Stratum(stratum["fired"], stratum["size"], stratum["sample"]) for stratum in sample["strata"]]
     except (ValueError, KeyError, TypeError) as error:
         raise TagmendError(f"{path} is damaged ({error}). Draw the sample again, with the same --seed.") from error

@@ -35,7 +35,8 @@ WordOrPath = Annotated[
     str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)
 ]
 
-DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+SIGLIP = "siglip2-base"  # the one backbone that is not timm's alone, since it comes with a text model
+DEFAULT_BACKBONE = SIGLIP
 DEFAULT_IMAGE_SIZE = 224
 
 

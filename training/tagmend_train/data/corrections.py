@@ -2,12 +2,13 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tagmend.errors import TagmendError
 from tagmend_train.data.health import some_of
@@ -17,85 +18,138 @@ from tagmend_train.data.readers.tables.read import COMMENTS, TOTALS
 from tagmend_train.data.readers.tables.rows import Row, read_rows
 from tagmend_train.data.readers.tables.verdicts import parse_verdict
 from tagmend_train.data.table import ABSENT, PRESENT, UNKNOWN, LabelTable, tag_key, tidy_tag
+from tagmend_train.evidence.answers import Answers
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-COLUMNS = ("image", "tag", "label", "format")
 UNSURE = UNKNOWN
+NOTICED = "noticed"
+_ONE_SIDED = 0.97
+
+Cell = tuple[int, int]  # row and column
+
+
+class Verdict(NamedTuple):
+    label: int  # PRESENT, ABSENT or UNSURE
+    source: str = ""  # how the pair came to be looked at, such as "questions" or "suspects"
+    time: int = 0  # as the review page wrote it
+    fair: bool = True  # the pair was chosen before its answer was known
+    file: str = ""
 
 
 @dataclass(frozen=True)
 class Corrections:
-    labels: dict[tuple[int, int], int] = field(default_factory=dict)  # by row and column: PRESENT, ABSENT or UNSURE
+    verdicts: dict[Cell, Verdict] = field(default_factory=dict)
+    disagreements: dict[Cell, list[Verdict]] = field(default_factory=dict)  # these count as not decided
+    files: tuple[str, ...] = ()
 
     def apply(self, table: LabelTable) -> LabelTable:
         """An unsure decision leaves the given label."""
-        if not self.labels:
+        if not self.verdicts:
             return table
-        labels = table.labels.copy()
-        for cell, label in self.labels.items():
-            if label != UNSURE:
-                labels[cell] = label
+        labels, answers = table.labels.copy(), self.answers()
+        labels[answers.rows, answers.columns] = answers.present
         return replace(table, labels=labels)
 
-    def trusted(self, table: LabelTable) -> NDArray[np.bool_] | None:
-        if not self.labels:
-            return None
-        mask = np.zeros(table.labels.shape, dtype=bool)
-        for cell, label in self.labels.items():
-            mask[cell] = label != UNSURE
-        return mask
+    def answers(self) -> Answers:
+        sure = [(*cell, each.label, each.fair) for cell, each in sorted(self.verdicts.items()) if each.label != UNSURE]
+        rows, columns, present, fair = np.array(sure, dtype=np.int64).reshape(-1, 4).T
+        return Answers(rows, columns, present.astype(bool), fair.astype(bool))
 
     def named(self, table: LabelTable) -> dict[tuple[str, str], int]:
-        return {(table.names[row], table.tags[column]): label for (row, column), label in self.labels.items()}
+        return {(table.names[row], table.tags[column]): each.label for (row, column), each in self.verdicts.items()}
+
+    def describe(self, table: LabelTable) -> dict[str, Any]:
+        answers = self.answers()
+        disagreements = [
+            {"image": table.names[row], "tag": table.tags[column]}
+            | {
+                name: [each.file for each in verdicts if each.label == label]
+                for name, label in (("yes", PRESENT), ("no", ABSENT))
+            }
+            for (row, column), verdicts in sorted(self.disagreements.items())
+        ]
+        counts = {"applied": len(answers.rows), "calibrating": int(answers.fair.sum())}
+        return {"files": list(self.files), **counts, "disagreements": disagreements}
 
 
-def read_corrections(files: Source | Sequence[Source], table: LabelTable) -> Corrections:
-    """Where several files decide one pair, the last wins."""
-    labels: dict[tuple[int, int], int] = {}
-    for file in files if isinstance(files, Sequence) and not isinstance(files, str) else [files]:
-        labels |= _read_file(file, table)
-    return Corrections(labels)
+def read_corrections(files: Source | Sequence[Source], table: LabelTable, encoding: str | None = None) -> Corrections:
+    """The files' order does not matter: a pair on which they disagree is listed, and left as it was given."""
+    sources = list(files) if isinstance(files, Sequence) and not isinstance(files, str) else [files]
+    found: dict[Cell, list[Verdict]] = defaultdict(list)
+    for source in sources:
+        for cell, verdict in _judge_fairness(_read_file(source, table, encoding), table).items():
+            found[cell].append(verdict)
+    disagreements = {cell: each for cell, each in found.items() if {PRESENT, ABSENT} <= {one.label for one in each}}
+    if disagreements:
+        pairs = [f"{table.tags[column]} on {table.names[row]}" for row, column in sorted(disagreements)]
+        log.warning(
+            "The corrections disagree on %d pairs, which stay as they were given: %s", len(pairs), some_of(pairs)
+        )
+    verdicts = {
+        cell: max(each, key=lambda one: (one.label != UNSURE, one.fair, one.time, one.source))
+        for cell, each in found.items()
+        if cell not in disagreements
+    }
+    return Corrections(verdicts, disagreements, tuple(str(path_of(source)) for source in sources))
 
 
-def _read_file(source: Source, table: LabelTable) -> dict[tuple[int, int], int]:
+def _judge_fairness(verdicts: dict[Cell, Verdict], table: LabelTable) -> dict[Cell, Verdict]:
+    """Rows of one source that nearly all change the label, or nearly all say yes, were chosen by their answers."""
+    changes: dict[str, list[bool]] = defaultdict(list)
+    yeses: dict[str, list[bool]] = defaultdict(list)
+    for cell, verdict in verdicts.items():
+        if verdict.label != UNSURE:
+            changes[verdict.source].append(verdict.label != max(ABSENT, table.labels[cell]))
+            yeses[verdict.source].append(verdict.label == PRESENT)
+    one_sided = {source for source in changes if max(np.mean(changes[source]), np.mean(yeses[source])) > _ONE_SIDED}
+    return {
+        cell: verdict._replace(fair=False, source=verdict.source or NOTICED)
+        if verdict.source in (*one_sided, NOTICED)
+        else verdict._replace(source=verdict.source or "answers")
+        for cell, verdict in verdicts.items()
+    }
+
+
+def _read_file(source: Source, table: LabelTable, encoding: str | None) -> dict[Cell, Verdict]:
     path = path_of(source)
     row_of = _lookup(table.names, map(_loose_name, table.names), table.paths)
     column_of = _lookup(table.tags, map(tag_key, table.tags))
-    labels: dict[tuple[int, int], int] = {}
+    verdicts: dict[Cell, Verdict] = {}
     strangers = []
-    for line, image, tag, label in _decisions(source):
+    for line, image, tag, verdict in _decisions(source, encoding):
         row = row_of.get(image, row_of.get(_loose_name(image), row_of.get(os.path.abspath(path.parent / image))))
         column = column_of.get(tidy_tag(tag), column_of.get(tag_key(tag)))
         if row is None:
             strangers.append(image)
         elif column is None:
             raise TagmendError(f"{path}, line {line}: the labels have no tag {tag!r}. They have {some_of(table.tags)}.")
-        elif labels.setdefault((row, column), label) != label:
+        elif verdicts.setdefault((row, column), verdict).label != verdict.label:
             raise TagmendError(f"{path}, line {line}: {tag!r} on {image!r} was decided otherwise above. Keep one row.")
-    if strangers and not labels:
+    if strangers and not verdicts:
         raise TagmendError(
             f"{path} is about other images ({some_of(strangers, 3)}) than the labels ({some_of(table.names, 3)}). "
             "Give the DATA and --split that were reviewed."
         )
     if strangers:
         log.warning("%s: %d decisions name images that the labels lack: %s", path, len(strangers), some_of(strangers))
-    if not labels:
+    if not verdicts:
         log.warning("%s holds no decisions.", path)
-    return labels
+    return verdicts
 
 
-def _decisions(source: Source) -> Iterator[tuple[int, str, str, int]]:
+def _decisions(source: Source, encoding: str | None) -> Iterator[tuple[int, str, str, Verdict]]:
     path = path_of(source)
-    rows, _ = read_rows(source, ReadOptions())
+    rows, _ = read_rows(source, ReadOptions(encoding=encoding))
     header = _header(path, rows)
     for line, cells in rows:
         texts = [str(cell).strip() for cell in cells]
         repeats_header = [text.casefold() for text in texts] == header  # two files joined
         if repeats_header or texts[0] in TOTALS or (len(texts) == 1 and texts[0].startswith(COMMENTS)):
             continue
-        image, tag, word, version = (dict(zip(header, texts, strict=False)).get(name, "") for name in COLUMNS)
+        record = defaultdict(str, zip(header, texts, strict=False))
+        image, tag, word, version, time = (record[name] for name in ("image", "tag", "label", "format", "time"))
         if version.isdecimal() and int(version) > FORMAT_VERSION:
             raise TagmendError(
                 f"{path} has the newer corrections format {version}, and this tagmend reads format "
@@ -108,7 +162,19 @@ def _decisions(source: Source) -> Iterator[tuple[int, str, str, int]]:
                 f"This one has {image!r}, {tag!r} and {word!r}."
             )
         if word:  # a blank label is a row that nobody has looked at yet
-            yield line, image, tag, label
+            yield (
+                line,
+                image,
+                tag,
+                Verdict(label, record["source"].casefold(), _milliseconds(time, path), file=str(path)),
+            )
+
+
+def _milliseconds(time: str, path: Path) -> int:
+    """A spreadsheet rounds the page's time to something like 1.79909E+12, and the file's own time then stands in."""
+    if time.isdecimal():
+        return int(time)
+    return int(1000 * path.stat().st_mtime) if time and path.is_file() else 0
 
 
 def _header(path: Path, rows: Iterator[Row]) -> list[str]:

@@ -1,8 +1,8 @@
 """The one form that every label source is read into."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -38,6 +38,7 @@ class LabelTable:
     groups: NDArray[np.int64] | None = None  # images with one number stay on one side of every split
     notes: tuple[str, ...] = ()  # how the source was understood
     cautions: tuple[str, ...] = ()  # readings that the user should check
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # what the user means by some of the tags
 
     def __len__(self) -> int:
         return len(self.names)

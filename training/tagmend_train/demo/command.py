@@ -25,7 +25,7 @@ from tagmend_train.data.table import PRESENT
 from tagmend_train.data.write import write_labels
 from tagmend_train.demo.scenes import write_scenes
 
-_TRAINING_SCENES, _TEST_SCENES, _NOISE, _IMAGE_SIZE = 800, 200, "swap:0.3", "112"
+_TRAINING_SCENES, _TEST_SCENES, _NOISE, _IMAGE_SIZE = 400, 100, "swap:0.3", "112"
 _START_SECONDS = 120
 
 

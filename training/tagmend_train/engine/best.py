@@ -1,8 +1,9 @@
 """The best checkpoint: all that an export needs, so that it needs neither the labels nor the method."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 from pydantic import BaseModel
 from torch import Tensor
 
@@ -10,14 +11,43 @@ from tagmend.errors import TagmendError
 from tagmend_train.config.settings import Settings
 from tagmend_train.data.table import PRESENT
 from tagmend_train.engine.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from tagmend_train.engine.format_1 import calibration_of
 from tagmend_train.engine.run_folder import RunFolder
-from tagmend_train.evidence.noise_model import NoiseModel, fit_noise_model
-from tagmend_train.evidence.rates import Rates
+from tagmend_train.evidence.calibration import Calibration, calibrate
+from tagmend_train.evidence.noise_model import Source
+from tagmend_train.evidence.weighing import Evidence, weigh_evidence
 from tagmend_train.features.backbone import Backbone
+from tagmend_train.features.feeds import Rows
 from tagmend_train.heads import HEADS, Head
 from tagmend_train.methods.base import Method
 
 _PHOTOS_FOR_EXPORT = 256
+
+
+class HeldOut(NamedTuple):
+    """What is known of the held-out photos' true tags."""
+
+    evidence: Evidence
+    rows: Rows  # theirs, in the evidence
+
+    @classmethod
+    def of(cls, method: Method, logits: Tensor) -> Self:
+        """The method's own evidence, or else that of these scores, the labels and the answers on those photos."""
+        photos, rows = method.problem.photos, method.problem.holdout_rows
+        if evidence := method.evidence():
+            return cls(evidence, rows)
+        evidence = weigh_evidence(
+            photos.uncorrected[rows], [Source(logits.numpy())], None, photos.answers.on_rows(rows)
+        )
+        return cls(evidence, np.arange(len(rows)))
+
+
+class Release(BaseModel):
+    """What a finished run decided, so that a later export gives the same bundle."""
+
+    target_precision: float | None
+    thresholds: list[float]
+    card: dict[str, Any]
 
 
 class Description(BaseModel):
@@ -32,6 +62,7 @@ class Description(BaseModel):
     positives: list[int]  # per tag, among the given labels
     images: int
     photos: list[str]  # some training photos, on which the export is checked
+    release: Release | None = None
 
 
 @dataclass(frozen=True)
@@ -39,15 +70,21 @@ class BestCheckpoint:
     about: Description
     head_weights: dict[str, Tensor]
     backbone_weights: dict[str, Tensor]
-    calibration: NoiseModel  # with the hold-out's own rates
-    rates: Rates
+    calibration: Calibration
     holdout_logits: Tensor
-    holdout_observed: Tensor
 
     @classmethod
-    def of(cls, method: Method, backbone: Backbone, settings: Settings, epoch: dict[str, Any], logits: Tensor) -> Self:
+    def of(
+        cls,
+        method: Method,
+        backbone: Backbone,
+        settings: Settings,
+        epoch: dict[str, Any],
+        logits: Tensor,
+        held_out: HeldOut,
+    ) -> Self:
         """The method's head as it is now, which gave these logits on the hold-out."""
-        problem, known = method.problem, method.known_rates()
+        problem = method.problem
         about = Description(
             settings=settings,
             epoch=epoch["epoch"],
@@ -59,10 +96,8 @@ class BestCheckpoint:
             images=len(problem.photos),
             photos=[problem.photos.table.paths[row] for row in problem.some_train_rows(_PHOTOS_FOR_EXPORT)],
         )
-        observed = problem.uncorrected(problem.holdout_rows)
-        calibration = fit_noise_model(logits, observed, known.get("holdout_rates"))
-        rates = known.get("rates", calibration.rates)
-        return cls(about, method.head.plain_weights(), backbone.state_dict(), calibration, rates, logits, observed)
+        calibration = calibrate(logits, held_out.evidence.probs[held_out.rows])
+        return cls(about, method.head.plain_weights(), backbone.state_dict(), calibration, logits)
 
     @property
     def holdout_probs(self) -> Tensor:
@@ -81,10 +116,8 @@ class BestCheckpoint:
         tensors = {
             "head": self.head_weights,
             "backbone": {} if frozen else self.backbone_weights,
-            "calibration": {"scale": self.calibration.scale, "bias": self.calibration.bias},
-            "rates": vars(self.rates),
-            "holdout_rates": vars(self.calibration.rates),
-            "holdout": {"logits": self.holdout_logits, "observed": self.holdout_observed},
+            "calibration": vars(self.calibration),
+            "holdout": {"logits": self.holdout_logits},
         }
         save_checkpoint(run.best, Checkpoint(tensors, self.about.model_dump()))
 
@@ -93,21 +126,11 @@ class BestCheckpoint:
         if not run.best.is_file():
             raise TagmendError(f"{run.path} has no finished epoch to export. Give the run folder of `tagmend train`.")
         saved = load_checkpoint(run.best)
-        tensors = saved.tensors if saved.version > 1 else _from_format_1(saved.tensors)
+        tensors = saved.tensors
         return cls(
             about=Description(**saved.record),
             head_weights=tensors["head"],
             backbone_weights=tensors.get("backbone") or load_checkpoint(run.backbone).tensors["backbone"],
-            calibration=NoiseModel(**tensors["calibration"], rates=Rates(**tensors["holdout_rates"])),
-            rates=Rates(**tensors["rates"]),
+            calibration=Calibration(**tensors["calibration"] if saved.version > 1 else calibration_of(tensors)),
             holdout_logits=tensors["holdout"]["logits"],
-            holdout_observed=tensors["holdout"]["observed"],
         )
-
-
-def _from_format_1(tensors: dict[str, dict[str, Tensor]]) -> dict[str, dict[str, Tensor]]:
-    """That format held no calibration, only what it is fitted to."""
-    known = Rates(**tensors["holdout_rates"]) if "holdout_rates" in tensors else None
-    model = fit_noise_model(tensors["holdout"]["logits"], tensors["holdout"]["observed"], known)
-    fitted = {"calibration": {"scale": model.scale, "bias": model.bias}, "holdout_rates": vars(model.rates)}
-    return {"rates": vars(model.rates)} | tensors | fitted

@@ -1,6 +1,7 @@
 """From settings and labels to a trained run folder."""
 
 import hashlib
+import json
 import logging
 import os
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from tagmend_train.config.checking import as_dict
 from tagmend_train.config.settings import OPERATIONAL, Settings
-from tagmend_train.engine.best import BestCheckpoint
+from tagmend_train.engine.best import BestCheckpoint, HeldOut
 from tagmend_train.engine.checkpoints import load_checkpoint
 from tagmend_train.engine.loop import Loop, Observer, Record
 from tagmend_train.engine.preparation import Preparation, prepare
@@ -80,7 +81,9 @@ def _train(settings: Settings, photos: PhotoSet, run: RunFolder, world: World, o
     world.on_main(lambda: run.pin("data", _fingerprint(photos)))
 
     patches = world.on_main(lambda: run.config.get("resources", {}).get("cached_patches"))
-    prepared = prepare(settings, photos, world, run.skipped, kind.ALWAYS_NEEDS_CACHE, patches)
+    prepared = prepare(
+        settings, photos, world, run.skipped, kind.reads_names(options), kind.ALWAYS_NEEDS_CACHE, patches
+    )
     problem, backbone = prepared.problem, prepared.supply.backbone
     world.on_main(lambda: run.pin("resources", _resources(prepared, world)))
     log.info(
@@ -93,7 +96,8 @@ def _train(settings: Settings, photos: PhotoSet, run: RunFolder, world: World, o
     method = kind(problem, options).to(world.device)
 
     def keep_best(record: Record, logits: Tensor) -> None:
-        world.on_main(lambda: BestCheckpoint.of(method, backbone, settings, record, logits).write(run))
+        held_out = HeldOut.of(method, logits)  # on every rank, since a method may share out the work for its evidence
+        world.on_main(lambda: BestCheckpoint.of(method, backbone, settings, record, logits, held_out).write(run))
 
     history = Loop(method, prepared, settings, world, run, keep_best, observer).train(method.stages(epochs))
     for name, rows in method.tables().items():
@@ -133,6 +137,7 @@ def _fingerprint(photos: PhotoSet) -> dict[str, Any]:
         "images": len(photos),
         "image_contents": short(" ".join(photos.digests).encode()),
         "tags": short("\n".join(table.tags).encode()),
+        "descriptions": short(json.dumps(table.descriptions).encode()),
         "labels": short(np.ascontiguousarray(table.labels)),
         "groups": None if table.groups is None else short(np.ascontiguousarray(table.groups)),
         "corrections": None if photos.trusted is None else short(np.ascontiguousarray(photos.trusted)),

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from tagmend.errors import TagmendError
@@ -62,8 +63,7 @@ class Loop:
         return self.run.last if self.run and self.run.last.exists() else None
 
     def _train_stage(self, stage: Stage, number: int, saved: Checkpoint | None) -> None:
-        cached = stage.cached or self.settings.tune == "head"
-        feed, sizes = self.prepared.feeds[cached], self.prepared.step_sizes[cached]
+        feed, sizes = self.prepared.feed_for(stage)
         self.method.eval()
         if not saved:
             stage.before(feed)
@@ -113,7 +113,10 @@ class Loop:
         predict = stage.predict or self.method.head
         with stepper.average.applied():
             stage.after_epoch(stepper.feed)
-            logits = stepper.feed.map(lambda tokens, _: predict(tokens), problem.holdout_rows)
+            feed, rows = stepper.feed, problem.holdout_rows
+            if self.prepared.whole_holdout and feed is problem.feed:  # the bundle will see every patch
+                feed, rows = self.prepared.whole_holdout, np.arange(len(rows))
+            logits = feed.map(lambda tokens, _: predict(tokens), rows)
             self._refuse_unless(bool(logits.isfinite().all()))
             observed = problem.observed(problem.holdout_rows).numpy()
             record: Record = {
@@ -136,7 +139,9 @@ class Loop:
         self.world.accelerator.log(
             {key: record[key] for key in ("loss", "holdout_mAP", "images_per_second")}, record["epoch"]
         )
-        log.info("Epoch %(epoch)d (%(stage)s): loss %(loss).4f, hold-out mAP %(holdout_mAP).2f on noisy labels", record)
+        log.info(
+            "Epoch %(epoch)d (%(stage)s): loss %(loss).4f, hold-out mAP %(holdout_mAP).2f on the given labels", record
+        )
 
     def _save(self, stepper: Stepper, number: int, step: int) -> None:
         def write() -> None:

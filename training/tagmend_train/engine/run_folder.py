@@ -84,7 +84,8 @@ class RunFolder:
 
 
 def default_run_path(data: str, method: str, resume: bool) -> Path:
-    """runs/DATA-METHOD-N with the first free N or, to resume, the last one used."""
-    stem = re.sub(r"[^\w.-]+", "_", Path(data).resolve().stem)
-    free = next(number for number in itertools.count(1) if not (RunFolder.HOME / f"{stem}-{method}-{number}").exists())
-    return RunFolder.HOME / f"{stem}-{method}-{max(1, free - resume)}"
+    """runs/DATA-METHOD-N, with the highest N that exists to resume, and otherwise the next."""
+    prefix = re.sub(r"[^\w.-]+", "_", f"{Path(data).resolve().stem}-{method}-")
+    endings = [path.name.removeprefix(prefix) for path in RunFolder.HOME.glob(f"{prefix}*")]
+    last = max(map(int, filter(str.isdecimal, endings)), default=0)
+    return RunFolder.HOME / f"{prefix}{last if resume and last else last + 1}"

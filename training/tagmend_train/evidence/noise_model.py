@@ -1,200 +1,159 @@
-"""How scores relate to the truth and the truth to the given labels, estimated from held-out scores and noisy labels.
+"""How scores relate to the truth and the truth to the given labels, fitted to out-of-sample scores and the labels.
 
-A tag is truly present with probability p = link(scale × logit + bias), and is given with probability
-add + (keep − add) p. The images that score lowest show `add`, and those that score highest show `keep`.
+    P(present)          = link(bias + Σ weight × score)
+    P(given | present)  = keep
+    P(given | absent)   = add × (1 + crowding × excess), or else a mix-up
+
+`excess` is how many more tags the photo truly has than the average one, as a share. The photos that score lowest show
+`add`, and those that score highest show `keep`. Errors are taken not to depend on what the thing looks like, so
+what people leave out for being small or obvious is not seen here: that is `omission.py`.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import torch
-from scipy.optimize import minimize_scalar
-from torch import Tensor
-from torch.nn.functional import softplus
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
 
-from tagmend_train.evidence.mixups import find_mixups
-from tagmend_train.evidence.rates import Rates
+from tagmend_train.evidence.calibration import link_and_slope
+from tagmend_train.evidence.hierarchy import Floats, Posterior, Prediction, Prior, fit_hierarchy, sample_cells
+from tagmend_train.evidence.mixups import Mixups, find_mixups
+from tagmend_train.evidence.untagged import chance_skipped
 
-_LOGIT_BINS = 32
-# What all tags share, each with its prior's mean and spread. A trend says how a value goes with a tag's frequency.
-_SHARED_PRIORS = {
-    "keep": (2.0, 2.5),
-    "add": (-2.0, 3.0),
-    "scale": (0.4, 0.6),
-    "bias": (0.0, 3.0),
-    "add trend": (0.0, 1.0),
-    "bias trend": (0.0, 0.5),
-    "crowding": (0.0, 1.5),
-}
-# How far a tag's own keep, add, scale and bias stray from those: under even noise, under noise that differs by tag,
-# and for an odd tag, such as the one noisy one.
-_EVEN, _UNEVEN, _ODD = (0.15, 0.3, 0.15, 0.5), (0.8, 0.3, 0.15, 0.5), (1.5, 1.5, 0.6, 3.0)
-_EVIDENCE = 7  # in nats, for uneven noise or for an odd tag
+Labels = NDArray[np.int8]  # [photos, tags] of 1, 0, or -1 for unknown
+
+# The first three are logits. `add` is a share of `keep`, relative to how often the average tag is given.
+_KEEP = Prior(mean=2, shared_deviation=2.5, tag_deviation=0.4)
+_ADD = Prior(mean=-2, shared_deviation=3, tag_deviation=0.3, trend_deviation=1)
+_CROWDING = Prior(mean=0, shared_deviation=1.5, tag_deviation=0.01)
+_BIAS = Prior(mean=0, shared_deviation=3, tag_deviation=0.5, trend_deviation=0.5)
+_LOG_WEIGHT = Prior(mean=0, shared_deviation=0.6, tag_deviation=0.2)
+# The same for labels that are all but clean. Only there can a useless score be seen to be useless.
+_CLEAN_KEEP = Prior(mean=5.5, shared_deviation=0.01, tag_deviation=0.01)
+_CLEAN_ADD = Prior(mean=-6, shared_deviation=0.01, tag_deviation=0.01)
+_CLEAN_LOG_WEIGHT = _LOG_WEIGHT._replace(shared_deviation=2)
+_EVIDENCE_OF_NOISE = 7  # in nats
+
+
+class Source(NamedTuple):
+    scores: Floats  # [photos, tags]
+    usual_weight: float = 1.5  # what turns them into log-odds, before the data has its say
+
+
+class Circumstances(NamedTuple):
+    """What bears on a label besides its scores. Each is [photos, tags], or broadcasts to that."""
+
+    excess: Floats
+    mixed_up: Floats  # the chance that the tag is given in place of another
+    counted: Floats  # 0 for an unknown label, and less than 1 on a photo that nobody may have looked at
 
 
 @dataclass(frozen=True)
 class NoiseModel:
-    scale: Tensor
-    bias: Tensor
-    rates: Rates
+    keep: Floats  # [tags], as are the next three
+    add: Floats
+    crowding: Floats
+    bias: Floats
+    weights: Floats  # [tags, sources]
 
-    def probs(self, logits: Tensor, tags: Any = slice(None)) -> Tensor:
-        """`tags` says which tags the logits are for, if not all."""
-        return link(self.scale[tags] * logits + self.bias[tags])
+    def logits(self, scores: Sequence[Floats]) -> Floats:
+        return self.bias + sum(weight * each for weight, each in zip(self.weights.T, scores, strict=True))
 
-    def with_mixups(self, sources: Tensor, strengths: Tensor) -> Self:
-        return replace(self, rates=replace(self.rates, sources=sources, strengths=strengths))
+    def add_at_random(self, excess: Floats) -> Floats:
+        return np.minimum(self.add * (1 + self.crowding * excess), 0.9 * self.keep)
 
-
-def link(scores: Tensor) -> Tensor:
-    """A sigmoid with a steeper foot. The plain one is too generous to clear negatives, and so hides wrong tags."""
-    log_odds = scores - 3 * softplus(-4 - scores)
-    return 1 / (1 + (-log_odds).clamp(max=80).exp())  # ONNX Runtime's sigmoid loses the order of small scores
-
-
-@torch.enable_grad()
-def fit_noise_model(logits: Tensor, observed: Tensor, rates: Rates | None = None) -> NoiseModel:
-    """The most probable model, with each tag's values shrunk towards those of all tags. `rates` are taken as known."""
-    logits = logits.float()
-    plain_bins = _Bins.of(logits, observed, torch.ones(len(logits)), 0 * logits)
-    fit = _Fit(plain_bins, rates and Rates(rates.keep, rates.add))
-    fit.descend(30)
-    rough = fit.result()
-    probs, known = rough.probs(logits), rates
-    if known is None:
-        sources, strengths = find_mixups(probs, observed, rough.rates)
-        known = replace(rough.rates, sources=sources, strengths=strengths)
-    missing = probs * (1 - known.keep)
-    bins = _Bins.of(logits, observed, probs.sum(1), known.mixed_up(missing))
-    fit = _Fit(bins, rates)
-    fit.descend(80)
-    if rates is not None:
-        return fit.result().with_mixups(rates.sources, rates.strengths)
-
-    uneven = _Fit(bins, None, _UNEVEN)
-    uneven.descend(80)
-    fit = uneven if uneven.surprise() + _EVIDENCE < fit.surprise() else fit
-    fit.find_odd_tags()
-    model = fit.result()
-    # The fit allowed for as many mix-ups as the rough rates gave, so their number must stay.
-    shrinkage = missing.sum(0) / (model.probs(logits) * (1 - model.rates.keep)).sum(0).clamp(min=1e-6)
-    return model.with_mixups(known.sources, (known.strengths * shrinkage[known.sources]).clamp(max=1))
-
-
-def realised_rates(rates: Rates, probs: Tensor, observed: Tensor) -> Rates:
-    """The rates as chance had them in one small sample, judged by `probs` that were calibrated on a larger one.
-
-    Calibrating another model against these cancels the sample's luck.
-    """
-
-    def shifted(name: str, shift: float) -> Rates:
-        return replace(rates, **{name: (getattr(rates, name).logit() + shift).sigmoid().clamp(max=1 - 1e-4)})
-
-    def cost(shift: float, name: str) -> float:
-        chance = shifted(name, shift).chance_given(probs)
-        misfit = -torch.where(observed == 1, chance, 1 - chance).log()[observed >= 0].double().sum()
-        return float(misfit) + 2 * shift**2
-
-    for name in ("keep", "add"):
-        best = minimize_scalar(cost, bounds=(-1, 1), args=(name,), method="bounded", options={"xatol": 0.005})
-        rates = shifted(name, best.x)
-    return rates
+    def add_on(self, around: Circumstances) -> Floats:
+        return 1 - (1 - self.add_at_random(around.excess)) * (1 - around.mixed_up)
 
 
 @dataclass(frozen=True)
-class _Bins:
-    """Each tag's cells by their logit and by how crowded their image is, so that a fit costs the same at any size."""
+class Explanation:
+    """The fitted model, and what it says of each pair."""
 
-    cells: Tensor  # [bins, tags], as are the next four
-    given: Tensor
-    logits: Tensor  # means
-    true_tags: Tensor
-    mixed_up: Tensor
-    tags_per_image: Tensor
+    model: NoiseModel
+    mixups: Mixups
+    logits: Floats  # of being present, from the scores alone; `prior` is their link
+    prior: Floats
+    posterior_logits: Floats  # the log-odds of being present, having seen the label too
+    counted: Floats
 
-    @classmethod
-    def of(cls, logits: Tensor, observed: Tensor, true_tags: Tensor, mixed_up: Tensor) -> Self:
-        low, high = logits.amin(0), logits.amax(0)
-        bins = ((logits - low) / (high - low + 1e-6) * _LOGIT_BINS).long().clamp(0, _LOGIT_BINS - 1)
-        bins += _LOGIT_BINS * (true_tags > true_tags.mean())[:, None]
 
-        def total(values: Tensor) -> Tensor:
-            known = (values * (observed >= 0)).float()
-            return torch.zeros(2 * _LOGIT_BINS, logits.shape[1]).scatter_add_(0, bins, known).double()
+def explain_labels(observed: Labels, sources: Sequence[Source]) -> Explanation:
+    """A rough fit shows the crowded photos, the skipped ones and the mix-ups, and a second fit allows for them."""
+    scores, nothing = [source.scores for source in sources], np.zeros((1, 1), dtype=np.float32)
+    plain = Circumstances(excess=nothing, mixed_up=nothing, counted=(observed >= 0).astype(np.float32))
+    rough = _fit(observed, sources, plain)
+    present, _ = link_and_slope(rough.logits(scores))
+    chance_given = rough.add + (rough.keep - rough.add) * present
 
-        cells = total(torch.tensor(1))
-        mean_logits, mean_tags, mean_mixed_up = (
-            total(values) / cells.clamp(min=1) for values in (logits, true_tags[:, None], mixed_up)
+    counted = plain.counted * (1 - chance_skipped(observed, chance_given))[:, None]
+    # Labels are denser on the photos that were looked at.
+    chance_given = (chance_given * plain.counted.sum() / max(1, counted.sum())).clip(max=0.999)
+    mixups = find_mixups(observed, present, chance_given, counted)
+    true_tags = present.sum(1, keepdims=True) + 1e-6
+    around = Circumstances(true_tags / true_tags.mean() - 1, mixups.chances(present * (observed == 0)), counted)
+    model = _fit(observed, sources, around)
+
+    logits = model.logits(scores)
+    prior, _ = link_and_slope(logits)
+    return Explanation(model, mixups, logits, prior, _posterior_logits(model, prior, observed, around), counted)
+
+
+def _posterior_logits(model: NoiseModel, prior: Floats, observed: Labels, around: Circumstances) -> Floats:
+    """Bayes' rule: odds = prior odds × P(label | present) / P(label | absent). A label not counted says nothing."""
+    add = model.add_on(around)
+    if_present = np.where(observed == 1, model.keep, 1 - model.keep)
+    if_absent = np.where(observed == 1, add, 1 - add)
+    label_chance = prior * if_present + (1 - prior) * if_absent
+    present = prior * (around.counted * if_present + (1 - around.counted) * label_chance)
+    absent = (1 - prior) * (around.counted * if_absent + (1 - around.counted) * label_chance)
+    return np.log(present + 1e-30) - np.log(absent + 1e-12)
+
+
+def _fit(observed: Labels, sources: Sequence[Source], around: Circumstances) -> NoiseModel:
+    given = observed == 1
+    rates = (given.sum(0) + 1) / (around.counted.sum(0) + 2)
+    mean_log_rate = np.log(rates).mean()
+    # Scores are measured from those of the given tags, so that a change of weight hardly moves the best bias.
+    pivots = np.array([source.scores[given].sum() / max(1, given.sum()) for source in sources])
+    guess = sum(source.usual_weight * (source.scores - pivot) for source, pivot in zip(sources, pivots, strict=True))
+    rows, weights = sample_cells((given + rates + expit(guess + 1)).astype(np.float32) * around.counted)
+
+    def sampled(values: NDArray[np.generic]) -> Floats:
+        return np.take_along_axis(np.broadcast_to(values, observed.shape), rows, 0).astype(float)
+
+    scores, cells = [sampled(source.scores) for source in sources], Circumstances(*map(sampled, around))
+
+    def model_of(values: Floats) -> NoiseModel:
+        keep, add, crowding, bias = values.T[:4]
+        weights = np.exp(values[:, 4:])
+        return NoiseModel(
+            expit(keep), expit(keep) * expit(add + mean_log_rate), expit(crowding), bias - weights @ pivots, weights
         )
-        return cls(cells, total(observed == 1), mean_logits, mean_tags, mean_mixed_up, true_tags.mean().clamp(min=1e-6))
 
+    def predict(values: Floats) -> Prediction:
+        """P(given) = p × keep + (1 − p) × add, and its gradient by the chain rule."""
+        model = model_of(values)
+        present, slope = link_and_slope(model.logits(scores))
+        add, at_random = model.add_on(cells), model.add_at_random(cells.excess)
+        by_add, by_logit = (1 - present) * (1 - cells.mixed_up), (model.keep - add) * slope
+        gradient = [
+            (present * model.keep + by_add * at_random) * (1 - model.keep),
+            by_add * at_random * (1 - model.add / model.keep),
+            by_add * model.add * cells.excess * model.crowding * (1 - model.crowding),
+            by_logit,
+            *(by_logit * model.weights[:, index] * (each - pivots[index]) for index, each in enumerate(scores)),
+        ]
+        return Prediction(present * model.keep + (1 - present) * add, np.stack(gradient, axis=2))
 
-class _Fit:
-    """The model's parameters, each in units of its prior."""
+    def fit_with(keep: Prior, add: Prior, log_weight: Prior) -> Posterior:
+        log_weights = [log_weight._replace(mean=np.log(source.usual_weight)) for source in sources]
+        priors = [keep, add, _CROWDING, _BIAS, *log_weights]
+        return fit_hierarchy(predict, sampled(given), weights * cells.counted, priors, given.sum(0))
 
-    def __init__(self, bins: _Bins, rates: Rates | None, spreads: tuple[float, ...] = _EVEN) -> None:
-        self.bins, self.rates, self.spreads = bins, rates, spreads
-        self.frequency = ((bins.given.sum(0) + 1) / (bins.cells.sum(0) + 2)).log()
-        self.pivot = (bins.logits * bins.given).sum() / bins.given.sum().clamp(min=1)
-        self.shared = torch.zeros(len(_SHARED_PRIORS), dtype=torch.double, requires_grad=True)
-        self.own = torch.zeros(4, bins.cells.shape[1], dtype=torch.double, requires_grad=True)
-        self.odd = torch.zeros(bins.cells.shape[1], dtype=torch.bool)
-
-    def model(self) -> NoiseModel:
-        expected, leeway = torch.tensor(list(_SHARED_PRIORS.values())).T
-        keep, add, scale, bias, add_trend, bias_trend, crowding = expected + leeway * self.shared / 10
-        commonness = self.frequency - self.frequency.mean()
-        own = self.own * torch.where(self.odd, torch.tensor(_ODD)[:, None], torch.tensor(self.spreads)[:, None])
-        keep = (torch.where(self.odd, 1, keep) + own[0]).sigmoid()
-        add = torch.where(self.odd, self.frequency - 1, add + self.frequency.mean() + add_trend * commonness)
-        scale = (scale + 0.5 * self.odd + own[2]).exp()
-        bias = bias + bias_trend * commonness + (1 - scale) * self.pivot + own[3]
-        rates = Rates(keep, keep * (add + own[1]).sigmoid(), crowding.sigmoid(), self.bins.tags_per_image)
-        return NoiseModel(scale, bias, self.rates or rates)
-
-    def cost_per_tag(self) -> Tensor:
-        model, bins = self.model(), self.bins
-        add = model.rates.add_at(bins.true_tags, bins.mixed_up)
-        chance = (add + (model.rates.keep - add) * model.probs(bins.logits)).clamp(1e-9, 1 - 1e-9)
-        misfit = -(bins.given * chance.log() + (bins.cells - bins.given) * (-chance).log1p()).sum(0)
-        heavy_tailed = 1.5 * (self.own[:2] ** 2 / 2).log1p().sum(0)
-        return misfit + heavy_tailed + (self.own[2:] ** 2).sum(0) / 2 + _EVIDENCE * self.odd
-
-    def surprise(self) -> float:
-        """Minus the log evidence, by Laplace's approximation: a fit pays for the freedom that it uses."""
-        cost = self.cost_per_tag().sum()
-        [slopes] = torch.autograd.grad(cost, self.own, create_graph=True)
-        rows = [torch.autograd.grad(slope.sum(), self.own, retain_graph=True)[0] for slope in slopes]
-        curvatures = torch.linalg.eigvalsh(torch.stack(rows).permute(2, 0, 1))  # tags do not interact
-        return float(cost.detach() + curvatures.clamp(min=1).log().sum() / 2)
-
-    def descend(self, steps: int, shared: bool = True) -> None:
-        parameters = [self.shared, self.own] if shared else [self.own]
-        optimizer = torch.optim.LBFGS(parameters, max_iter=steps, history_size=20, line_search_fn="strong_wolfe")
-
-        def cost() -> Tensor:
-            optimizer.zero_grad()
-            total = self.cost_per_tag().sum() + ((self.shared / 10) ** 2).sum() / 2
-            total.backward()
-            return total.detach()
-
-        optimizer.step(cost)
-
-    def find_odd_tags(self) -> None:
-        """Fits each tag once more with no regard for the others, and keeps that where the evidence is strong."""
-        usual, usual_cost = self.own.detach().clone(), self.cost_per_tag().detach()
-        self.odd = torch.ones_like(self.odd)
-        self.own.data.zero_()
-        self.descend(40, shared=False)
-        self.odd = self.cost_per_tag() < usual_cost
-        self.own.data.copy_(torch.where(self.odd, self.own, usual))
-        if self.odd.any():
-            self.descend(30)
-
-    @torch.no_grad()
-    def result(self) -> NoiseModel:
-        model = self.model()
-        names = ("keep", "add", "crowding", "tags_per_image")
-        keep, add, *others = (torch.as_tensor(getattr(model.rates, name)).float() for name in names)
-        rates = Rates(keep.clamp(max=1 - 1e-4), add.clamp(min=1e-7), *others)
-        return NoiseModel(model.scale.float(), model.bias.float(), rates)
+    # Weak scores fit almost any rates, so the labels count as clean until noise explains them clearly better.
+    noisy, clean = fit_with(_KEEP, _ADD, _LOG_WEIGHT), fit_with(_CLEAN_KEEP, _CLEAN_ADD, _CLEAN_LOG_WEIGHT)
+    fitted = model_of((noisy if noisy.log_likelihood > clean.log_likelihood + _EVIDENCE_OF_NOISE else clean).values)
+    return NoiseModel(**{name: values.astype(np.float32) for name, values in vars(fitted).items()})

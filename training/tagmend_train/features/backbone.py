@@ -1,4 +1,4 @@
-"""Any timm model as one function from uint8 pixels to tokens."""
+"""SigLIP 2 or any timm model, as one function from uint8 pixels to tokens."""
 
 import hashlib
 from collections.abc import Iterable
@@ -10,6 +10,9 @@ from timm.layers import get_channel_dim
 from torch import Tensor, nn
 
 from tagmend.errors import TagmendError
+from tagmend_train.config.settings import SIGLIP
+from tagmend_train.features import siglip
+from tagmend_train.heads.windows import WindowPool, window_members
 
 RANDOM_WEIGHTS = "random"
 
@@ -22,7 +25,7 @@ class Backbone(nn.Module):
     def __init__(self, name: str, image_size: int, weights: str | None = None) -> None:
         """`weights` is a file, "random", or None for the model's pretrained weights from the hub."""
         super().__init__()
-        self.name, self.image_size = name, image_size
+        self.name, self.image_size, self.weights = name, image_size, weights
         self.net = _create(name, image_size, weights)
         self.prefix_tokens = getattr(self.net, "num_prefix_tokens", 0)
         self.channel_axis = get_channel_dim(getattr(self.net, "output_fmt", "NCHW"))
@@ -34,11 +37,23 @@ class Backbone(nn.Module):
         except (RuntimeError, AssertionError) as error:
             raise TagmendError(f"{name} cannot take {image_size} px images ({error}). Change --image-size.") from error
         self.patches, self.width = tokens.shape[1] - 1, tokens.shape[2]
-        # Parts that only timm's own classifier uses would stall gradient synchronisation.
-        tokens.sum().backward()
-        self.unused = [name for name, parameter in self.named_parameters() if parameter.grad is None]
-        self.zero_grad()
+        self.windows = 1 + len(window_members(self.patches)) if name == SIGLIP else 0  # with the whole photo
+        self.unused = [] if name == SIGLIP else self._parameters_without_gradient(tokens)
         self.digest = _digest(self.state_dict().values())  # of the weights as loaded
+
+    def _parameters_without_gradient(self, tokens: Tensor) -> list[str]:
+        """Parts that only timm's own classifier uses would stall gradient synchronisation."""
+        tokens.sum().backward()
+        unused = [name for name, parameter in self.named_parameters() if parameter.grad is None]
+        self.zero_grad()
+        return unused
+
+    def window_pool(self) -> WindowPool | None:
+        """What turns its patches into vectors that names can be scored against, if it has a text model."""
+        if not self.windows:
+            return None
+        pool = self.net.attn_pool
+        return WindowPool(self.width, pool.num_heads, self.patches).to(self.mean.device).copy_from(pool)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         for name, parameter in self.named_parameters():
@@ -48,6 +63,8 @@ class Backbone(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         """[B, S, S, 3] in 0..255 to [B, 1 + patches, width]; token 0 stands for the whole image."""
         features = self.net.forward_features((pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std)
+        if self.name == SIGLIP:
+            return torch.cat([self.net.attn_pool(features)[:, None], features], dim=1)
         if features.ndim == 4:
             features = features.movedim(self.channel_axis, -1).flatten(1, 2)
         elif self.prefix_tokens == 1:
@@ -58,7 +75,7 @@ class Backbone(nn.Module):
 
 
 def check_backbone_name(name: str) -> None:
-    if not timm.is_model(name) and ":" not in name:
+    if name != SIGLIP and not timm.is_model(name) and ":" not in name:
         raise TagmendError(f"timm has no model called {name!r}. `timm.list_models(pretrained=True)` lists the names.")
 
 
@@ -71,6 +88,8 @@ def _digest(tensors: Iterable[Tensor]) -> str:
 
 def _create(name: str, image_size: int, weights: str | None) -> Any:
     check_backbone_name(name)
+    if name == SIGLIP:
+        return siglip.image_model(image_size, weights, pretrained=weights != RANDOM_WEIGHTS)
     options: dict[str, Any] = {"pretrained": weights != RANDOM_WEIGHTS, "num_classes": 0}
     if weights not in (None, RANDOM_WEIGHTS):
         options["pretrained_cfg_overlay"] = {"file": weights, "custom_load": False}

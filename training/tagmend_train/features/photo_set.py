@@ -1,7 +1,8 @@
 """A label table whose files have been hashed, and the unreadable ones dropped."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from tagmend_train.data.corruption import Corruption
 from tagmend_train.data.digests import content_digests
 from tagmend_train.data.health import check_unreadable_share
 from tagmend_train.data.table import Labels, LabelTable
+from tagmend_train.evidence.answers import Answers
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class PhotoSet:
     table: LabelTable  # its labels are the observed ones: after injected noise and corrections
     digests: list[str]  # empty where the file cannot be opened
     uncorrected: Labels  # before corrections: reviewed pairs are no fair sample, so noise rates are estimated on these
-    trusted: NDArray[np.bool_] | None = None  # the pairs that a person reviewed
+    answers: Answers = field(default_factory=Answers.none)
     skipped: tuple[tuple[str, str], ...] = ()  # the name and the reason of each dropped image
 
     @classmethod
@@ -29,6 +31,15 @@ class PhotoSet:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @cached_property
+    def trusted(self) -> NDArray[np.bool_] | None:
+        """Marks the pairs that a person answered."""
+        if not len(self.answers.rows):
+            return None
+        mask = np.zeros(self.uncorrected.shape, dtype=bool)
+        mask[self.answers.rows, self.answers.columns] = True
+        return mask
 
     def files(self) -> list[tuple[str, str]]:
         """The digest and a path of each distinct file that can be opened."""
@@ -45,12 +56,13 @@ class PhotoSet:
         return replace(self.take(np.flatnonzero([not reason for reason in reasons])), skipped=self.skipped + dropped)
 
     def take(self, rows: NDArray[np.int64]) -> Self:
+        """`rows` are in rising order."""
         return replace(
             self,
             table=self.table.take(rows),
             digests=[self.digests[row] for row in rows],
             uncorrected=self.uncorrected[rows],
-            trusted=None if self.trusted is None else self.trusted[rows],
+            answers=self.answers.on_rows(rows),
         )
 
 
@@ -58,7 +70,7 @@ def observe(table: LabelTable, settings: Settings, corrections: Corrections | No
     """The photos as training sees them: with any injected noise, and any corrections laid over that."""
     if settings.noise:
         table = replace(table, labels=Corruption.parse(settings.noise).apply(table.labels, settings.seed))
-    corrected, trusted = (corrections.apply(table), corrections.trusted(table)) if corrections else (table, None)
-    photos = replace(PhotoSet.of(corrected), uncorrected=table.labels, trusted=trusted)
+    corrections = corrections or Corrections()
+    photos = replace(PhotoSet.of(corrections.apply(table)), uncorrected=table.labels, answers=corrections.answers())
     check_unreadable_share(photos.digests.count(""), len(photos), settings.max_unreadable)  # before any model loads
     return photos

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tagmend_train.config.settings import Settings
 from tagmend_train.features.backbone import Backbone
-from tagmend_train.features.cache.features import feature_store, fill_features, open_features
+from tagmend_train.features.cache.features import feature_store, fill_features, open_features, patches_in
 from tagmend_train.features.cache.fill import fits
 from tagmend_train.features.cache.pixels import cache_pixels
 from tagmend_train.features.feeds import Feed, PixelFeed, TokenFeed
@@ -23,12 +23,12 @@ class Supply:
 
     def feeds(self, photos: PhotoSet) -> tuple[PhotoSet, dict[bool, Feed]]:
         """The readable photos, and their feeds by whether they give cached features."""
-        world, cap, size = self.world, self.settings.cache_gb, self.settings.image_size
+        world, cap, size = self.world, self.settings.cache_gb, self.backbone.image_size
         files = photos.files()
         failures: dict[str, str] = {}
         if self.features:
             features = open_features(self.backbone, files, cap, world, self.patches)
-            self.patches = features.shape[0] - 1
+            self.patches = patches_in(features, self.backbone)
             failures |= fill_features(features, self.backbone, files, world)
         if self.pixels:
             pixels, undecodable = cache_pixels(files, size, cap, world)
@@ -36,14 +36,14 @@ class Supply:
         photos = photos.without(failures)
         feeds: dict[bool, Feed] = {}
         if self.features:
-            feeds[True] = TokenFeed(photos, features, world)
+            feeds[True] = TokenFeed(photos, features, patches_in(features, self.backbone), world)
         if self.pixels:
             feeds[False] = PixelFeed(photos, pixels, self.backbone, size, world)
         return photos, feeds
 
     def for_scoring(self, photos: PhotoSet) -> tuple[PhotoSet, Feed]:
         """A feed with every patch, through the backbone as it is now."""
-        cached = not self.pixels and self.patches == self.backbone.patches
+        cached = not self.pixels
         if cached:
             store = feature_store(self.backbone, self.world, self.backbone.patches)
             cached = fits(store, photos.files(), self.settings.cache_gb, self.world)

@@ -63,11 +63,6 @@ class PatchHead(Head):
         # The bias is added apart: half precision would round it too coarsely.
         return self.gain * (centred_pooled @ self.pooled.weight.T).float() + self.pooled.bias
 
-    def local_logits(self, tokens: Tensor) -> Tensor:
-        """[B, patches, tags]: the logits if every patch were like this one."""
-        pooled = self.pooled_scores(tokens[:, 0].float() - self.pooled_mean)
-        return self.gain * self.patch_scores(tokens) + pooled[:, None]
-
     def forward(self, tokens: Tensor) -> Tensor:
         return self.combine(tokens, tokens[:, 0].float() - self.pooled_mean)
 

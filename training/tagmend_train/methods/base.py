@@ -10,12 +10,23 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from tagmend_train.config.checking import Checked
-from tagmend_train.evidence.rates import Rates
-from tagmend_train.features.feeds import Feed, Rows
+from tagmend_train.evidence.weighing import Evidence
+from tagmend_train.features.feeds import Feed, Rows, WindowFeed
+from tagmend_train.features.name_vectors import NameVectors
 from tagmend_train.features.photo_set import PhotoSet
 from tagmend_train.heads import Head
+from tagmend_train.heads.windows import WindowPool
 
 _SAMPLE_PHOTOS, _SAMPLE_PATCHES = 1024, 16
+
+
+@dataclass(frozen=True)
+class Names:
+    """What it takes to score the tags' names against the photos."""
+
+    vectors: NameVectors
+    windows: WindowFeed
+    pool: WindowPool  # from the teacher's patches to those windows
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,8 @@ class Problem:
     width: int
     tunes_backbone: bool
     seed: int
+    teacher: Feed  # tokens of the model that reads the names; `feed` itself where that is the backbone, or none is read
+    names: Names | None
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -51,7 +64,7 @@ class Problem:
         observed = self.observed(self.some_train_rows(50_000))
         return ((observed == 1).sum(0) + 0.5) / ((observed >= 0).sum(0) + 1)
 
-    def sample_tokens(self, max_pooled: bool = False) -> Tensor:
+    def sample_tokens(self, max_pooled: bool = False, feed: Feed | None = None) -> Tensor:
         """Features to take statistics from."""
 
         def thinned(tokens: Tensor, _: Rows) -> Tensor:
@@ -59,7 +72,7 @@ class Problem:
                 return torch.cat([tokens[:, :1], tokens[:, 1:].amax(1, keepdim=True)], dim=1)
             return tokens[:, :: max(1, tokens.shape[1] // _SAMPLE_PATCHES) | 1]  # an odd stride crosses the columns
 
-        return self.feed.map(thinned, self.some_train_rows(_SAMPLE_PHOTOS))
+        return (feed or self.feed).map(thinned, self.some_train_rows(_SAMPLE_PHOTOS))
 
 
 @dataclass(frozen=True)
@@ -90,6 +103,7 @@ class Stage:
     loss: Callable[[Batch], Tensor]
     trains: Sequence[Trained]  # a parameter in several takes its settings from the last; all else is frozen
     cached: bool = False  # trains on the feature cache even under --tune full
+    on_teacher: bool = False  # trains on the teacher's cached features
     trains_backbone: bool = True  # under --tune full, unless cached
     keeps_statistics: bool = False  # the backbone trains in eval mode, so BatchNorm stays as the head knows it
     patches: float = 1  # how many are sampled per step, as a multiple of the run's setting
@@ -112,6 +126,11 @@ class Method(nn.Module):
 
     head: Head
 
+    @classmethod
+    def reads_names(cls, options: Any) -> bool:
+        """Whether its problem should come with the teacher and the names."""
+        return False
+
     def __init__(self, problem: Problem, options: Any) -> None:
         super().__init__()
         self.problem, self.options = problem, options
@@ -122,9 +141,9 @@ class Method(nn.Module):
     def synchronise(self) -> None:
         """Called on every rank before each checkpoint, for state that the ranks gather apart."""
 
-    def known_rates(self) -> dict[str, Rates]:
-        """The noise `rates` and `holdout_rates`, if the method knows them better than the hold-out can tell."""
-        return {}
+    def evidence(self) -> Evidence | None:
+        """What it knows of every photo's true tags. Without this, the hold-out's own scores and labels must tell."""
+        return None
 
     def tables(self) -> dict[str, list[list[Any]]]:
         """CSV files for the run folder, by name, header first."""

@@ -1,30 +1,29 @@
-"""`mend`: estimate the noise out of fold, then train on the probability that each tag is truly present."""
+"""`mend`: weigh all the evidence on each pair, then train on the probability that the tag is truly present."""
 
-from dataclasses import replace
 from typing import ClassVar
 
-import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from tagmend_train.evidence.rates import Rates
+from tagmend.metrics import mean_average_precision
+from tagmend_train.evidence.weighing import Evidence
 from tagmend_train.features.feeds import Feed
-from tagmend_train.heads import PatchHead
-from tagmend_train.losses.base import reduce_known
+from tagmend_train.heads import NamedHead, PatchHead
 from tagmend_train.methods.base import Batch, Method, Problem, Stage, Trained, split_epochs
 from tagmend_train.methods.survey import Survey, SurveyOptions
 
-_ROWS_AT_ONCE = 50_000
 _STAGE_SHARES = (4, 6, 8)
+_ANSWER_WEIGHT = 3.0  # an answer is right where the rest of the evidence is in doubt, so it teaches the most
+_NAME_WEIGHTS = (0, 0.05, 0.1)  # small, since the targets hold the names already
+_AS_GOOD = 0.997
+_PHOTOS_TO_WEIGH_NAMES = 10_000
 
 
 class MendOptions(SurveyOptions):
     hidden: int = Field(256, ge=0, le=8192)
-    margin: float = Field(
-        1.0, ge=0, le=10
-    )  # keeps easy pairs teaching for longer; calibration takes its offset out again
+    margin: float = Field(1.0, ge=0, le=10)  # keeps easy pairs teaching for longer; calibration undoes its offset
     relabel: bool = True
 
 
@@ -32,43 +31,73 @@ class Mend(Method):
     Options = MendOptions
     EPOCHS: ClassVar[dict[str, int]] = {"head": 10, "full": 18}
     ALWAYS_NEEDS_CACHE = True
+    VERSION = 2
+    head: PatchHead
     targets: Tensor
-    holdout_rates: Tensor  # [2, tags]: keep and add, zero until the survey has ended
+
+    @classmethod
+    def reads_names(cls, options: MendOptions) -> bool:
+        return options.names and options.relabel
 
     def __init__(self, problem: Problem, options: MendOptions) -> None:
         super().__init__(problem, options)
-        sample = problem.sample_tokens()
         self.survey = Survey(problem, options)
-        self.head = PatchHead(problem.width, len(problem.tags), options.hidden).start_from(sample, problem.tag_rates())
-        self.register_buffer("targets", torch.from_numpy(problem.photos.table.labels == 1).half())
-        self.register_buffer("holdout_rates", torch.zeros(2, len(problem.tags)))
+        self.head = self._new_head().start_from(problem.sample_tokens(), problem.tag_rates())
+        self.register_buffer("targets", torch.from_numpy(problem.photos.table.labels).half())
+        self._evidence: Evidence | None = None
+
+    def _new_head(self) -> PatchHead:
+        problem, names = self.problem, self.problem.names
+        sizes = problem.width, len(problem.tags), self.options.hidden
+        if not names or problem.teacher is not problem.feed or problem.tunes_backbone:
+            return PatchHead(*sizes)  # the names can be scored only on the teacher's own tokens
+        head = NamedHead(*sizes, **names.pool.sizes, rivals=len(names.vectors.rivals))
+        head.pool.load_state_dict(names.pool.state_dict())
+        head.rivals.copy_(names.vectors.rivals)
+        return head
 
     def stages(self, epochs: int) -> list[Stage]:
         shares = [_STAGE_SHARES[0] * self.options.relabel, *_STAGE_SHARES[1 : 2 + self.problem.tunes_backbone]]
         survey, head, *end_to_end = split_epochs(epochs, shares)
-        relabel = self.relabel if survey else lambda _: None
+        self._relabels = bool(survey or self.survey.names)
         return [
             *self.survey.stages(survey),
-            Stage("head", head, self.loss, [Trained(self.head, decay=0.5)], cached=True, before=relabel),
+            Stage("head", head, self.loss, [Trained(self.head, decay=0.5)], cached=True, before=self.relabel),
             Stage(
                 "end to end", sum(end_to_end), self.loss, [Trained(self.head, lr=0.1, decay=0.5)], keeps_statistics=True
             ),
         ]
 
+    def evidence(self) -> Evidence | None:
+        if self._relabels and self._evidence is None:
+            self._evidence = self.survey.weigh()
+        return self._evidence
+
+    @torch.no_grad()
     def relabel(self, feed: Feed) -> None:
-        rows = self.problem.train_rows
-        for part in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
-            self.targets[part] = self.survey.posterior(feed, part).to(self.targets)
-        realised = self.survey.holdout_rates(feed)
-        self.holdout_rates.copy_(torch.stack([realised.keep, realised.add]))
+        if evidence := self.evidence():
+            self.targets.copy_(torch.from_numpy(evidence.probs))
+            self.head.pooled.bias.copy_(torch.from_numpy(evidence.probs.mean(0)).logit(1e-4))
+            if isinstance(self.head, NamedHead):
+                self._weigh_names(self.head, evidence)
+
+    def _weigh_names(self, head: NamedHead, evidence: Evidence) -> None:
+        """The largest weight at which the names do not spoil the survey's ranking of the given labels."""
+        assert self.survey.names
+        names, *learnt = (source.scores for source in self.survey.sources())
+        rows = self.problem.some_train_rows(_PHOTOS_TO_WEIGH_NAMES)
+        base = learnt[0][rows] if learnt else 0
+        quality = {
+            weight: mean_average_precision(base + weight * names[rows], evidence.observed[rows])
+            for weight in _NAME_WEIGHTS
+        }
+        head.name_weight.fill_(max(weight for weight in quality if quality[weight] >= _AS_GOOD * max(quality.values())))
+        head.vectors.copy_(self.survey.names.vectors)
+        doubt = evidence.probs * (1 - evidence.probs) + 1e-12
+        head.name_centres.copy_(torch.from_numpy((doubt * names).sum(0) / doubt.sum(0)))
 
     def loss(self, batch: Batch) -> Tensor:
-        targets = self.targets[batch.rows].float()
-        logits = self.head(batch.tokens) - self.options.margin * (2 * targets - 1)
-        return reduce_known(binary_cross_entropy_with_logits(logits, targets, reduction="none"), batch.observed)
-
-    def known_rates(self) -> dict[str, Rates]:
-        if not self.holdout_rates.any():
-            return {}
-        overall, (keep, add) = self.survey.noise_model().rates, self.holdout_rates.cpu()
-        return {"rates": overall, "holdout_rates": replace(overall, keep=keep, add=add)}
+        targets = self.targets[batch.rows].float()  # -1 where a label is unknown and was not relabelled
+        logits = PatchHead.forward(self.head, batch.tokens) - self.options.margin * (2 * targets - 1)
+        weights = torch.where(batch.trusted, _ANSWER_WEIGHT, 1) * (targets >= 0)
+        return binary_cross_entropy_with_logits(logits, targets, weights, reduction="none").sum(1).mean()

@@ -2,11 +2,13 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from tagmend_train.evidence.noise_model import fit_noise_model, link
+from tagmend_train.evidence.calibration import link
+from tagmend_train.evidence.noise_model import Source, explain_labels
 from tagmend_train.features.feeds import Feed
 from tagmend_train.heads import NeighbourHead, PatchHead
 from tagmend_train.losses import BCE
@@ -78,9 +80,9 @@ class RFHNN(CHNN):
         """T starts from held-out scores: on its own training images the classifier agrees with the noise."""
         rows = self.problem.holdout_rows
         logits = feed.map(lambda tokens, _: self.head(tokens), rows)
-        model = fit_noise_model(logits, self.problem.uncorrected(rows))
-        self.calibration.copy_(torch.stack([model.scale, model.bias]))
-        self.transition.start_from(model.rates, float(model.probs(logits).sum(1).mean()))
+        explained = explain_labels(self.problem.photos.uncorrected[rows], [Source(logits.numpy())])
+        self.calibration.copy_(torch.from_numpy(np.stack([explained.model.weights[:, 0], explained.model.bias])))
+        self.transition.start_from(explained)
 
     def logits(self, batch: Batch) -> Tensor:
         if isinstance(self.head, NeighbourHead):

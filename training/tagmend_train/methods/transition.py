@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from tagmend_train.evidence.rates import Rates
+from tagmend_train.evidence.noise_model import Explanation
 from tagmend_train.losses.base import reduce_known
 
 
@@ -17,17 +17,17 @@ class Transition(nn.Module):
         self.background = nn.Parameter(torch.full((tags,), -12.0))
 
     @torch.no_grad()
-    def start_from(self, rates: Rates, tags_per_image: float) -> None:
+    def start_from(self, explained: Explanation) -> None:
         """Half of each tag's wrong positives are put down to the other tags, evenly, and half to nothing.
 
         Known mix-ups come on top.
         """
-        matrix = (rates.add / 2 / max(tags_per_image, 1)).repeat(len(rates.add), 1)
-        targets = torch.arange(len(matrix))[:, None].expand_as(rates.sources)
-        matrix.index_put_((rates.sources, targets), (1 - rates.keep[rates.sources]) * rates.strengths, accumulate=True)
-        matrix.diagonal().copy_((rates.keep - rates.add) / (1 - rates.add))
+        keep, add = torch.from_numpy(explained.model.keep), torch.from_numpy(explained.model.add)
+        matrix = (add / 2 / max(float(explained.prior.sum(1).mean()), 1)).repeat(len(add), 1)
+        matrix += (1 - keep[:, None]) * torch.from_numpy(explained.mixups.strengths.toarray()).clamp(max=1)
+        matrix.diagonal().copy_((keep - add) / (1 - add))
         self.moves.copy_(matrix.logit(1e-7))
-        self.background.copy_((rates.add / 2).logit(1e-7))
+        self.background.copy_((add / 2).logit(1e-7))
 
     def forward(self, logits: Tensor, observed: Tensor, trusted: Tensor) -> Tensor:
         """The cross-entropy of the given labels. Trusted ones do not pass through T."""

@@ -1,22 +1,25 @@
-"""What follows the last epoch: the test scores, the summary, the report and the bundle."""
+"""What follows the last epoch: thresholds, the card, the test scores, the summary, the report and the bundle."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tagmend.metrics import per_tag_average_precision
 from tagmend_train.config.settings import Settings
-from tagmend_train.engine.best import BestCheckpoint
+from tagmend_train.engine.best import BestCheckpoint, HeldOut, Release
 from tagmend_train.engine.fit import Fitted
 from tagmend_train.engine.preparation import list_skipped
+from tagmend_train.release.card import decide_thresholds, describe_model
 from tagmend_train.release.evaluation import measure
 from tagmend_train.release.publish import publish
-from tagmend_train.release.quality import estimate_quality, noise_shares
 from tagmend_train.release.report import write_report
 from tagmend_train.release.scoring import TestSet, score_with_checkpoint
-from tagmend_train.release.thresholds import choose_thresholds
+
+_LIKELIEST_PHOTOS = 8  # on which a tag that no held-out photo gets is tried before it is called silent
+_MOST_PHOTOS_TRIED = 2000
 
 
 @dataclass(frozen=True)
@@ -32,31 +35,49 @@ class TrainedRun:
     warnings: list[str] = field(default_factory=list)
 
 
-def finish(fitted: Fitted, settings: Settings, test: TestSet | None, bundle: Path | None) -> TrainedRun:
-    """Every rank takes part in scoring and gets the result; the main one writes."""
-    run, world = fitted.run, fitted.supply.world
+def finish(
+    fitted: Fitted, settings: Settings, test: TestSet | None, bundle: Path | None, corrections: dict[str, Any]
+) -> TrainedRun:
+    """Every rank takes part in scoring and gets the result; the main one writes. `corrections` describes those used."""
+    run, world, target = fitted.run, fitted.supply.world, settings.target_precision
     best = world.on_main(lambda: BestCheckpoint.read(run))
-    summary, test_probs = _summarise(fitted, best, settings.target_precision), None
+    held_out = HeldOut.of(fitted.method, best.holdout_logits)
+    thresholds = decide_thresholds(best.holdout_probs, held_out, target).numpy()
+    fired = best.holdout_probs.numpy() >= thresholds
+    card = describe_model(best.about.tags, held_out, fired, _silent_tags(fitted, best, thresholds), target)
+    release = Release(target_precision=target, thresholds=thresholds.tolist(), card=card)
+    best = replace(best, about=best.about.model_copy(update={"release": release}))
+    world.on_main(lambda: best.write(run))
+
+    summary = {
+        "epoch": best.about.epoch,
+        "epochs": len(fitted.history),
+        "holdout_mAP": best.about.holdout_mAP,
+        "thresholds": release.thresholds,
+        "labels_look_incomplete": held_out.evidence.looks_incomplete,
+        "corrections": corrections,
+        **card,
+    }
+    test_probs = None
     if test is not None:
         readable, test_probs = score_with_checkpoint(best, fitted.supply, test.photos)
         world.on_main(lambda: list_skipped(readable, run.path / "skipped-test.csv"))
         if len(readable):
-            summary["test"] = measure(test_probs, np.array(summary["thresholds"]), test.only(readable).aligned)
+            summary["test"] = measure(test_probs, thresholds, test.only(readable).aligned)
+    given_ap = per_tag_average_precision(best.holdout_logits.numpy(), held_out.evidence.observed[held_out.rows])
     world.on_main(lambda: run.write_json("summary.json", summary))
-    world.on_main(lambda: write_report(run.report, summary, best.about, fitted.history))
-    variants = world.on_main(lambda: list(publish(best, bundle, settings.target_precision).variants) if bundle else [])
+    world.on_main(lambda: write_report(run.report, summary, best.about, fitted.history, given_ap))
+    variants = world.on_main(lambda: list(publish(best, bundle, target).variants) if bundle else [])
     return TrainedRun(run.path, run.report, bundle, variants, best.about.tags, summary, fitted.history, test_probs)
 
 
-def _summarise(fitted: Fitted, best: BestCheckpoint, target_precision: float | None) -> dict[str, Any]:
-    thresholds = choose_thresholds(best.holdout_probs, target_precision)
-    overall, per_tag = noise_shares(best.rates, fitted.method.problem.tag_rates())
-    return {
-        "epoch": best.about.epoch,
-        "epochs": len(fitted.history),
-        "holdout_mAP": best.about.holdout_mAP,
-        "thresholds": thresholds.tolist(),
-        "noise": overall,
-        "noise_per_tag": {name: values.tolist() for name, values in per_tag.items()},
-        "holdout": estimate_quality(best.holdout_probs, best.holdout_observed, best.calibration.rates, thresholds),
-    }
+def _silent_tags(fitted: Fitted, best: BestCheckpoint, thresholds: NDArray[np.floating]) -> NDArray[np.bool_]:
+    """Those that reach their threshold on no held-out photo, nor on the training photos likeliest to show them."""
+    silent = best.holdout_probs.numpy().max(0) < thresholds
+    if silent.any():
+        photos, evidence = fitted.method.problem.photos, fitted.method.evidence()
+        likely = (evidence.probs if evidence else photos.table.labels)[:, silent]
+        each = int(np.clip(_MOST_PHOTOS_TRIED // silent.sum(), 1, min(_LIKELIEST_PHOTOS, len(likely))))
+        rows = np.unique(np.argpartition(likely, -each, axis=0)[-each:])
+        silent &= score_with_checkpoint(best, fitted.supply, photos.take(rows))[1].max(0, initial=0) < thresholds
+    return silent

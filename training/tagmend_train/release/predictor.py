@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from tagmend_train.engine.best import BestCheckpoint
 from tagmend_train.engine.run_folder import RunFolder
-from tagmend_train.evidence.noise_model import link
+from tagmend_train.evidence.calibration import link
 from tagmend_train.features.backbone import RANDOM_WEIGHTS, Backbone
 
 

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from tagmend.bundle import PRECISIONS, Manifest, ModelInfo
 from tagmend.errors import TagmendError
 from tagmend.photos import find_photos
@@ -32,7 +34,10 @@ def publish(
             f"The export is checked on training photos, but there is none at {images or about.photos[0]}. "
             "Name the folder that holds them with `tagmend export --images`."
         )
-    thresholds = choose_thresholds(best.holdout_probs, target_precision)
+    if about.release and about.release.target_precision == target_precision:
+        thresholds, card = torch.tensor(about.release.thresholds), about.release.card
+    else:  # what the run measured holds for its own thresholds only
+        thresholds, card = choose_thresholds(best.holdout_probs, target_precision), {}
     info = ModelInfo(
         tags=about.tags,
         thresholds=thresholds.tolist(),
@@ -42,10 +47,9 @@ def publish(
             "target_precision": target_precision,
             "scale": calibration.scale.tolist(),
             "bias": calibration.bias.tolist(),
-            "keep_rate": best.rates.keep.tolist(),
-            "add_rate": best.rates.add.tolist(),
         },
         provenance=_provenance(about),
+        card=card,
     )
     log.info("Exporting epoch %d to %s", about.epoch, out)
     return export_bundle(Predictor(best), info, photos, out, precisions=precisions)
@@ -57,4 +61,4 @@ def _provenance(about: Description) -> dict[str, Any]:
     options = {
         key: Path(value).name if isinstance(value, str) else value for key, value in about.settings.options.items()
     }
-    return settings | {"options": options} | about.model_dump(include={"epoch", "holdout_mAP", "images"})
+    return settings | {"options": options} | about.model_dump(include={"epoch", "images"})

@@ -1,2 +1,3 @@
-# The default model on 11 × 11 patches instead of 16 × 16: twice the speed, at some cost on small objects.
+# DINOv2-small on 11 × 11 patches, taught by the default model: far quicker to serve, at some cost on small objects.
+backbone: vit_small_patch14_dinov2.lvd142m
 image_size: 154

@@ -1,4 +1,4 @@
-"""The frozen backbone's tokens for every photo."""
+"""The frozen backbone's tokens for every photo: the whole image's, the patches', and then any window vectors."""
 
 import logging
 from collections.abc import Iterator
@@ -28,7 +28,11 @@ def feature_store(backbone: Backbone, world: World, patches: int) -> Store:
         "decoder": DECODER_VERSION,
         "arithmetic": world.precision,
     }
-    return Store("features", recipe, (1 + patches, backbone.width), np.float16)
+    return Store("features", recipe, (1 + patches + backbone.windows, backbone.width), np.float16)
+
+
+def patches_in(store: Store, backbone: Backbone) -> int:
+    return store.shape[0] - 1 - backbone.windows
 
 
 def open_features(backbone: Backbone, files: Files, cap_gb: float, world: World, patches: int | None = None) -> Store:
@@ -51,10 +55,12 @@ def open_features(backbone: Backbone, files: Files, cap_gb: float, world: World,
 
 
 def fill_features(store: Store, backbone: Backbone, files: Files, world: World) -> dict[str, str]:
-    kept = store.shape[0] - 1
+    kept, pool = patches_in(store, backbone), backbone.window_pool()
 
     def extract(digests: list[str], pixels: NDArray[np.uint8]) -> NDArray[np.float16]:
         tokens = backbone(torch.from_numpy(pixels).to(world.device))
+        if pool:
+            tokens = torch.cat([tokens.float(), pool(tokens[:, 1:])], dim=1)
         if not tokens.isfinite().all():
             raise TagmendError(f"{backbone.name} gives non-finite features. Try --set mixed_precision=fp32.")
         rows = tokens.float().clamp(-_LARGEST_HALF, _LARGEST_HALF).half().cpu().numpy()
@@ -62,7 +68,8 @@ def fill_features(store: Store, backbone: Backbone, files: Files, world: World) 
             return rows
         # Each photo keeps its own patches, so that no part of the frame is always lost.
         draws = (np.random.default_rng(int(digest[:16], 16)).permutation(backbone.patches) for digest in digests)
-        return np.stack([row[np.r_[0, 1 + draw[:kept]]] for row, draw in zip(rows, draws, strict=True)])
+        windows = np.arange(1 + backbone.patches, rows.shape[1])
+        return np.stack([row[np.r_[0, 1 + draw[:kept], windows]] for row, draw in zip(rows, draws, strict=True)])
 
     with torch.no_grad(), world.autocast():
         return fill(store, files, backbone.image_size, extract, world, "Extracting features")

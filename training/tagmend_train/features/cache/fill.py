@@ -1,8 +1,10 @@
 """Computing what a store lacks, shared between the ranks."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Generator, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -63,7 +65,7 @@ def decoded(
         digests, pixels = [], []
         for digest, path in batch:
             try:
-                pixels.append(load_pixels(path, size))
+                pixels.append(load_pixels(_content_of(path, digest), size))
                 digests.append(digest)
             except UnreadableImageError as error:
                 failures[digest] = str(error)
@@ -74,6 +76,17 @@ def decoded(
         for digests, pixels in map_ahead(decode, batches, world.cores):
             yield digests, pixels
             progress.update(len(digests))
+
+
+def _content_of(path: str, digest: str) -> bytes:
+    """Checked against its digest: the cache would keep another photo's features under it for good."""
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise UnreadableImageError(f"The image cannot be read: {error.strerror}") from error
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise UnreadableImageError("The file changed while the run was reading it.")
+    return content
 
 
 def _merged(world: World, failures: dict[str, str]) -> dict[str, str]:
