@@ -155,7 +155,7 @@ def time_to_map(args: argparse.Namespace, table: LabelTable) -> None:
             yield seconds, mean_average_precision(loop.scores(test), test.labels)
             started = time.perf_counter()
 
-    record("tagmend, mend on the head", ours(method="mend", tune="head", batch_size=None))
+    record("tagmend, mend on the head", ours(method="mend", tune="head", batch_size=None, options={"names": False}))
     record("tagmend, ASL end to end", ours(tune="full"))
     for name, amp in PLAIN.items():
         record(name, plain(amp))

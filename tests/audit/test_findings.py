@@ -96,7 +96,7 @@ def test_with_every_answer_no_the_precision_is_zero():
 
 
 def test_a_spot_check_goes_from_unlabelled_photos_through_the_blind_page_to_intervals(tmp_path, browser, capsys):
-    colours = np.random.default_rng(0).integers(10, 256, (60, 3))
+    colours = np.random.default_rng(0).integers(1, 25, (60, 3)) * 10 + 5  # clear of 160, as thumbnails are lossy
     (tmp_path / "photos").mkdir()
     for number, colour in enumerate(colours):
         (tmp_path / f"photos/{number}.png").write_bytes(photo(tuple(colour)))

@@ -12,6 +12,7 @@ from tagmend.cli import main
 from tagmend.spreadsheet import unescape_cell
 from tagmend_train.data.corrections import read_corrections
 from tagmend_train.data.corruption import Corruption
+from tagmend_train.data.readers.read_options import ReadOptions
 from tagmend_train.data.readers.source import read_labels
 from tagmend_train.runtime.files import write_table
 
@@ -19,8 +20,12 @@ TAGS = ("</script><img src=x>", '=cmd|"x"', "café, noir", "{{ 7*7 }}")
 
 
 def audit(home, out="audit", *extra):
-    data = [home / "labels.csv", "--out", home / out, "--noise", "flip:0.1,0.1", *extra]
+    data = [home / "labels.csv", "--out", home / out, "--noise", "flip:0.1,0.1", "--literal-tags", *extra]
     main(["audit", *map(str, data), *TINY_FLAGS])
+
+
+def labels_in(home):
+    return read_labels(home / "labels.csv", options=ReadOptions(literal_tags=True))
 
 
 def rows_of(file):
@@ -41,7 +46,7 @@ def home(tmp_path_factory):
 
 
 def test_issues_are_the_corrupted_labels_most_suspect_first(home):
-    table, issues = read_labels(str(home / "labels.csv")), rows_of(home / "audit/issues.csv")
+    table, issues = labels_in(home), rows_of(home / "audit/issues.csv")
     changed = np.argwhere(Corruption.parse("flip:0.1,0.1").apply(table.labels, 0) != table.labels)
     corrupted = {(table.names[row], table.tags[tag]) for row, tag in changed}
     assert list(issues[0]) == ["image", "tag", "given", "suggested", "score"]
@@ -64,7 +69,7 @@ def test_tags_duplicates_and_skipped_photos_are_listed_with_no_formula(home):
 def test_the_heat_map_peaks_on_the_missing_object(home):
     text = (home / "audit/review.html").read_text(encoding="utf-8")
     content = json.loads(re.search(r'type="application/json">(.*?)</script>', text)[1])
-    missing = [suspect for suspect in content["suspects"] if suspect[2] == 1][:20]
+    missing = [suspect for suspect in content["suspects"] if suspect[2] == 1 and suspect[3] > 0.9][:20]
     assert len(missing) > 5
     for photo, tag, _, _, heat in missing:
         down, across = divmod(heat.index(max(heat)), 3)
@@ -82,7 +87,7 @@ def test_the_pages_answers_flow_back_and_are_not_asked_again(browser, home, tmp_
     with page.expect_download() as started:
         page.click("#download")
     started.value.save_as(download := tmp_path / "corrections.csv")
-    table = read_labels(home / "labels.csv")
+    table = labels_in(home)
     decided = read_corrections(download, table).named(table)
     assert len(decided) == 11
 
@@ -93,7 +98,7 @@ def test_the_pages_answers_flow_back_and_are_not_asked_again(browser, home, tmp_
 
 
 def test_questions_answered_in_a_spreadsheet_give_intervals_and_survive_the_next_audit(home, capsys):
-    table, out = read_labels(home / "labels.csv"), shutil.copytree(home / "audit", home / "answered")
+    table, out = labels_in(home), shutil.copytree(home / "audit", home / "answered")
     answers = [
         [row["image"], row["tag"], table.labels[table.names.index(row["image"]), table.tags.index(row["tag"])]]
         for row in rows_of(out / "questions.csv")

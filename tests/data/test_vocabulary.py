@@ -27,6 +27,13 @@ def test_the_wanted_tags_become_the_columns(read, write, name, content, descript
     assert "'2023'" in table.cautions[-1]
 
 
+@pytest.mark.parametrize("name", ["tags.csv", "tags.txt"])
+@pytest.mark.parametrize("header", ["", "Tag\n"])
+def test_a_name_of_two_words_stays_whole(read, write, name, header):
+    wanted = write(name, f"{header}traffic light\ndog\nhot dog\n")
+    assert with_vocabulary(read(LABELS), wanted).tags == ("traffic light", "dog", "hot dog")
+
+
 @pytest.mark.parametrize("wanted", [["dog"], {"dog": ""}, pd.DataFrame({"tag": ["dog"], "description": [None]})])
 def test_python_callers_need_no_file(read, wanted):
     assert with_vocabulary(read(LABELS), wanted).labels.tolist() == [[1], [0]]

@@ -18,12 +18,13 @@ from tagmend.cli import main
 from tagmend.errors import TagmendError
 from tagmend.probe import probe_pixels
 from tagmend_train.data.readers.source import read_labels
+from tagmend_train.engine.best import BestCheckpoint
 from tagmend_train.engine.checkpoints import load_checkpoint
 from tagmend_train.engine.run_folder import RunFolder, default_run_path
 from tagmend_train.engine.stepper import Stepper
 from tagmend_train.release.predictor import load_predictor
 
-FORMAT_1 = Path(__file__).parent / "run-format-1"
+FORMAT_1, FORMAT_2 = (Path(__file__).parent / f"run-format-{version}" for version in (1, 2))
 
 
 class CrashError(Exception):
@@ -143,6 +144,12 @@ def test_a_stored_format_1_run_exports_its_scores(tmp_path, monkeypatch):
     write_squares(tmp_path, 40)
     main(["export", str(FORMAT_1), "--out", "bundle", "--images", "."])
     assert np.allclose(Tagger("bundle", "fp32").engine.run(probe_pixels(48)), stored["probe_scores"], atol=0.02)
+
+
+def test_a_stored_format_2_run_gives_its_scores_and_thresholds():
+    stored = json.loads((FORMAT_2 / "expected.json").read_text())
+    assert np.allclose(load_predictor(FORMAT_2)(torch.from_numpy(probe_pixels(48))), stored["probe_scores"], atol=1e-3)
+    assert BestCheckpoint.read(RunFolder(FORMAT_2)).about.release.thresholds == stored["thresholds"]
 
 
 def test_resume_takes_the_highest_run_that_is_left(tmp_path, monkeypatch):

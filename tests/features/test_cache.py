@@ -45,7 +45,7 @@ def test_past_the_cap_fewer_patches_are_kept_and_then_the_run_says_what_to_do(sh
     fitted = train(squares, tmp_path / "1", **QUICK, image_size=128, cache_gb=0.0006)
     assert fitted.supply.patches == 32
     assert "Caching 32 of 64 patches" in caplog.text
-    assert sum(shard.stat().st_size for shard in shards()) <= 600_000
+    assert sum(shard.stat().st_size for shard in shards() if "features" in shard.parts) <= 600_000
     with pytest.raises(TagmendError, match="cache_gb=N"):
         train(squares, tmp_path / "2", **QUICK, image_size=128, cache_gb=0.0001)
 

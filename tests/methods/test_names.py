@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 from torch.nn.functional import normalize
 
+from tagmend.errors import TagmendError
 from tagmend.metrics import mean_average_precision
 from tagmend_train import audit, train
 from tagmend_train.data.readers.source import read_labels
@@ -48,6 +50,12 @@ def test_the_default_model_teaches_another_backbone(scenes, tmp_path, monkeypatc
 def test_without_names_no_text_model_is_loaded(scenes, tmp_path, monkeypatch):
     monkeypatch.delattr("tagmend_train.engine.preparation.embed_names")
     assert len(train(scenes[1], names=False, epochs=2, run=tmp_path, export=False, **SMALL).history) == 2
+
+
+def test_another_models_weights_are_refused(tmp_path):
+    save_file({"cls_token": torch.zeros(1)}, tmp_path / "other.safetensors")
+    with pytest.raises(TagmendError, match="name that model with --backbone"):
+        Backbone("siglip2-base", 96, str(tmp_path / "other.safetensors"))
 
 
 @torch.no_grad()

@@ -17,7 +17,7 @@ from tagmend_train.runtime.files import write_table
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These block, download a data set, or have their own tests. Their options are still checked.
-ONLY_PARSED = ("serve", "demo", "coco2014")
+ONLY_PARSED = ("serve", "demo", "coco2014", "--tags")
 
 
 def blocks(page, language):

@@ -30,7 +30,7 @@ def describe_corrections(corrections: Mapping[str, Any]) -> Iterator[str]:
         return
     yield f"Corrections  {corrections['applied']:,} pairs from {', '.join(corrections['files'])}"
     if one_sided := corrections["applied"] - corrections["calibrating"]:
-        yield f"             {one_sided:,} look like noticed errors, so they change their own labels and no others"
+        yield f"             {one_sided:,} look like noticed errors, so they are applied but calibrate nothing"
     for pair in corrections["disagreements"][:_SHOWN_DISAGREEMENTS]:
         yes, no = ", ".join(pair["yes"]), ", ".join(pair["no"])
         yield f"Disagree     {pair['tag']} on {pair['image']}: yes in {yes}; no in {no}"

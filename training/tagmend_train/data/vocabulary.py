@@ -9,6 +9,7 @@ from tagmend_train.data.health import some_of
 from tagmend_train.data.readers.limits import check_table_size
 from tagmend_train.data.readers.read_options import ReadOptions
 from tagmend_train.data.readers.tables.frames import Source, is_file, path_of
+from tagmend_train.data.readers.tables.read import COMMENTS
 from tagmend_train.data.readers.tables.rows import read_rows
 from tagmend_train.data.readers.text import read_lines
 from tagmend_train.data.table import LabelTable, tag_key, tidy_tag
@@ -56,20 +57,22 @@ def _read(vocabulary: Vocabulary, encoding: str | None) -> dict[str, str]:
 
 
 def _entries_in(source: Source, encoding: str | None) -> list[tuple[str, str]]:
-    path = path_of(source)
-    rows = [[str(cell) for cell in cells] for _, cells in read_rows(source, ReadOptions(encoding=encoding))[0]]
+    path, (numbered, delimiter) = path_of(source), read_rows(source, ReadOptions(encoding=encoding))
+    rows = [[str(cell) for cell in cells] for _, cells in numbered if not str(cells[0]).startswith(COMMENTS)]
     for number, cells in enumerate(rows[:_TITLE_ROWS]):
         header = [tag_key(cell) for cell in cells]
-        title = next((title for title in _TAG_TITLES if title in header), None)
-        if title and ("description" in header or (number == 0 and title in ("tag", "tags"))):
-            records = [dict(zip(header, row, strict=False)) for row in rows[number + 1 :] if row != cells]
-            if "description" in header and any(any(row[len(header) :]) for row in rows[number + 1 :]):
-                raise TagmendError(
-                    f"{path} has a row with more cells than its header. Put quotes around the descriptions."
-                )
+        if "description" in header and (title := next((name for name in _TAG_TITLES if name in header), None)):
+            body = [row for row in rows[number + 1 :] if row != cells]
+            if any(any(row[len(header) :]) for row in body):
+                raise TagmendError(f"{path} has a row with more cells than its header. Put quotes around descriptions.")
+            records = [dict(zip(header, row, strict=False)) for row in body]
             return [(record.get(title, ""), record.get("description", "")) for record in records]
-    if path.suffix.lower() in (".txt", "") and is_file(source):
-        return [(line, "") for _, line in read_lines(path, encoding)]  # a comma belongs to the name
-    if any(any(map(str.strip, row[1:])) for row in rows):
+
+    if delimiter and path.suffix.lower() in (".txt", ""):
+        names = [line for _, line in read_lines(path, encoding)]  # a comma belongs to the name
+    elif delimiter == " " or not any(any(map(str.strip, row[1:])) for row in rows):
+        names = [" ".join(row) for row in rows]
+    else:
         raise TagmendError(f"{path} has several columns but no header. Add the line tag,description above them.")
-    return [(row[0], "") for row in rows]
+    has_header = not is_file(source) or (names and tag_key(names[0]) in ("tag", "tags"))
+    return [(name, "") for name in names[1 if has_header else 0 :]]

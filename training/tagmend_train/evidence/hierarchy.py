@@ -7,7 +7,7 @@ A rare tag follows the others, a common one speaks for itself, and the heavy tai
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,6 @@ class Posterior:
     values: Floats  # [tags, parameters]
     covariance: Floats  # [tags, parameters, parameters], given the shared values
     loadings: Floats  # [tags, parameters, n]: how n standard normal errors of the shared values move each tag
-    log_likelihood: float
 
     def draw(self, random: np.random.Generator) -> Floats:
         own = np.linalg.cholesky(self.covariance) @ random.standard_normal((*self.values.shape, 1))
@@ -86,11 +85,8 @@ def fit_hierarchy(
     )
     shared, own, variance = np.zeros(design.shape[2]), np.zeros((tags, size)), prior_deviation**2
 
-    def log_likelihood(cells: Prediction) -> float:
-        return float((weights * (outcomes * np.log(cells.chance) + (1 - outcomes) * np.log1p(-cells.chance))).sum())
-
     def log_posterior(cells: Prediction, shared: Floats, own: Floats, precision: Floats) -> float:
-        return log_likelihood(cells) - float((precision * own**2).sum() + shared @ shared) / 2
+        return log_likelihood(cells.chance, outcomes, weights) - float((precision * own**2).sum() + shared @ shared) / 2
 
     def predict(shared: Floats, own: Floats) -> Prediction:
         chance, gradient = model(mean + design @ shared + own)
@@ -129,7 +125,11 @@ def fit_hierarchy(
         if length * np.abs(design @ shared_step + own_step).max() < _TOLERANCE:
             break
     loadings = follows @ np.linalg.cholesky(np.linalg.inv(shared_precision))
-    return Posterior(mean + design @ shared + own, covariance, loadings, log_likelihood(cells))
+    return Posterior(mean + design @ shared + own, covariance, loadings)
+
+
+def log_likelihood(chance: Floats, outcomes: NDArray[Any], weights: Floats) -> float:
+    return float((weights * (outcomes * np.log(chance) + (1 - outcomes) * np.log1p(-chance))).sum(dtype=float))
 
 
 def _score_and_information(cells: Prediction, outcomes: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -24,7 +24,7 @@ class NameWeights(NamedTuple):
 
 
 # Fitted to true training labels by benchmarks/constants.py.
-NAME_WEIGHTS = NameWeights(score=0.83, typical_positive=-0.7, soft_mean=0.85, best_on_photo=-0.13, intercept=-0.91)
+NAME_WEIGHTS = NameWeights(score=0.84, typical_positive=-0.71, soft_mean=0.83, best_on_photo=-0.13, intercept=-0.78)
 
 
 def name_features(scores: Floats) -> list[Floats]:

@@ -18,7 +18,14 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from tagmend_train.evidence.calibration import link_and_slope
-from tagmend_train.evidence.hierarchy import Floats, Posterior, Prediction, Prior, fit_hierarchy, sample_cells
+from tagmend_train.evidence.hierarchy import (
+    Floats,
+    Prediction,
+    Prior,
+    fit_hierarchy,
+    log_likelihood,
+    sample_cells,
+)
 from tagmend_train.evidence.mixups import Mixups, find_mixups
 from tagmend_train.evidence.untagged import chance_skipped
 
@@ -113,6 +120,20 @@ def _posterior_logits(model: NoiseModel, prior: Floats, observed: Labels, around
 
 
 def _fit(observed: Labels, sources: Sequence[Source], around: Circumstances) -> NoiseModel:
+    """Weak scores fit almost any rates, so the labels count as clean until noise explains them clearly better."""
+
+    def fit_to_every_pair(model: NoiseModel) -> float:
+        present, _ = link_and_slope(model.logits([source.scores for source in sources]))
+        chance = present * model.keep + (1 - present) * model.add_on(around)
+        return log_likelihood(chance.clip(1e-9, 1 - 1e-6), (observed == 1).astype(np.float32), around.counted)
+
+    noisy, clean = _fit_noisy_and_clean(observed, sources, around)
+    return noisy if fit_to_every_pair(noisy) > fit_to_every_pair(clean) + _EVIDENCE_OF_NOISE else clean
+
+
+def _fit_noisy_and_clean(
+    observed: Labels, sources: Sequence[Source], around: Circumstances
+) -> tuple[NoiseModel, NoiseModel]:
     given = observed == 1
     rates = (given.sum(0) + 1) / (around.counted.sum(0) + 2)
     mean_log_rate = np.log(rates).mean()
@@ -148,12 +169,10 @@ def _fit(observed: Labels, sources: Sequence[Source], around: Circumstances) -> 
         ]
         return Prediction(present * model.keep + (1 - present) * add, np.stack(gradient, axis=2))
 
-    def fit_with(keep: Prior, add: Prior, log_weight: Prior) -> Posterior:
+    def fit_with(keep: Prior, add: Prior, log_weight: Prior) -> NoiseModel:
         log_weights = [log_weight._replace(mean=np.log(source.usual_weight)) for source in sources]
         priors = [keep, add, _CROWDING, _BIAS, *log_weights]
-        return fit_hierarchy(predict, sampled(given), weights * cells.counted, priors, given.sum(0))
+        model = model_of(fit_hierarchy(predict, sampled(given), weights * cells.counted, priors, given.sum(0)).values)
+        return NoiseModel(**{name: values.astype(np.float32) for name, values in vars(model).items()})
 
-    # Weak scores fit almost any rates, so the labels count as clean until noise explains them clearly better.
-    noisy, clean = fit_with(_KEEP, _ADD, _LOG_WEIGHT), fit_with(_CLEAN_KEEP, _CLEAN_ADD, _CLEAN_LOG_WEIGHT)
-    fitted = model_of((noisy if noisy.log_likelihood > clean.log_likelihood + _EVIDENCE_OF_NOISE else clean).values)
-    return NoiseModel(**{name: values.astype(np.float32) for name, values in vars(fitted).items()})
+    return fit_with(_KEEP, _ADD, _LOG_WEIGHT), fit_with(_CLEAN_KEEP, _CLEAN_ADD, _CLEAN_LOG_WEIGHT)

@@ -54,14 +54,16 @@ def weigh_evidence(
     """`sources` score each photo without having seen its labels. `appearance` is a unit vector per photo."""
     never_given = ~(observed == 1).any(0)
     counted = np.where(never_given, np.int8(-1), observed)  # that nobody gave a tag says nothing of any one photo
-    explained = explain_labels(counted if names else observed, sources)
+    explained = explain_labels(counted, sources)
     thorough = explained.posterior_logits
     name_logits, trust = names or (np.zeros_like(thorough), np.zeros(len(never_given), dtype=np.float32))
     casual = casual_logits(counted, explained, name_logits, trust)
     degree = casualness(counted, explained, name_logits, trust)
     before = thorough + degree * (casual - thorough)
-    if names:
-        before[:, never_given] = casual[:, never_given] = name_logits[:, never_given]
+    # Such a tag has only its name to go by, and without that is expected on less than one photo.
+    before[:, never_given] = casual[:, never_given] = (
+        name_logits[:, never_given] if names else -np.log(10 * len(observed))
+    )
 
     features = [
         Feature(np.ones(1, dtype=np.float32), _BIAS),

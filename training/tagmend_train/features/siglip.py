@@ -39,6 +39,8 @@ def image_model(image_size: int, weights: str | None, pretrained: bool) -> Any:
     with _opened(weights) as file:  # not through timm, which would load the text model too
         prefix = "visual.trunk."
         state = {key.removeprefix(prefix): file.get_tensor(key) for key in file.keys() if key.startswith(prefix)}  # noqa: SIM118
+        if not state:  # timm would fetch other weights in their place
+            raise SafetensorError("it holds no such image model")
     loading: dict[str, Any] = {
         "pretrained": True,
         "pretrained_cfg_overlay": {"state_dict": state},

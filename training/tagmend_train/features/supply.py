@@ -20,6 +20,7 @@ class Supply:
     features: bool
     pixels: bool
     patches: int | None = None  # kept per photo in the feature cache; chosen by the first use unless given
+    thinned_gb: float = 0  # of cache_gb, taken by a cache that lacks some patches
 
     def feeds(self, photos: PhotoSet) -> tuple[PhotoSet, dict[bool, Feed]]:
         """The readable photos, and their feeds by whether they give cached features."""
@@ -29,6 +30,7 @@ class Supply:
         if self.features:
             features = open_features(self.backbone, files, cap, world, self.patches)
             self.patches = patches_in(features, self.backbone)
+            self.thinned_gb = len(files) * features.row_bytes / 1e9 if self.patches < self.backbone.patches else 0
             failures |= fill_features(features, self.backbone, files, world)
         if self.pixels:
             pixels, undecodable = cache_pixels(files, size, cap, world)
@@ -46,7 +48,7 @@ class Supply:
         cached = not self.pixels
         if cached:
             store = feature_store(self.backbone, self.world, self.backbone.patches)
-            cached = fits(store, photos.files(), self.settings.cache_gb, self.world)
+            cached = fits(store, photos.files(), self.settings.cache_gb - self.thinned_gb, self.world)
         supply = Supply(self.backbone, self.settings, self.world, features=cached, pixels=not cached)
         photos, feeds = supply.feeds(photos)
         return photos, feeds[cached]
