@@ -67,7 +67,8 @@ def test_tags_duplicates_and_skipped_photos_are_listed_with_no_formula(home):
 
 
 def test_the_heat_map_peaks_on_the_missing_object(home):
-    text = (home / "audit/review.html").read_text(encoding="utf-8")
+    audit(home, "unasked", "--questions", "0")  # a pair that is asked about is not shown as a suspect
+    text = (home / "unasked/review.html").read_text(encoding="utf-8")
     content = json.loads(re.search(r'type="application/json">(.*?)</script>', text)[1])
     missing = [suspect for suspect in content["suspects"] if suspect[2] == 1 and suspect[3] > 0.9][:20]
     assert len(missing) > 5

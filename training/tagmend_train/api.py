@@ -162,8 +162,9 @@ def evaluate(
             log.info("%s", note)
         for caution in table.cautions:
             log.warning("%s", caution)
-        metrics = evaluate_bundle(tagger, read_corrections(corrections, table, reading.encoding).apply(table))
-    return metrics | {"warnings": warnings}
+        answers = read_corrections(corrections, table, reading.encoding)
+        metrics = evaluate_bundle(tagger, answers.apply(table))
+    return metrics | {"corrections": answers.describe(table), "warnings": warnings}
 
 
 def _read_options(options: dict[str, Any]) -> ReadOptions:

@@ -8,6 +8,7 @@ from typing import Any
 from tagmend.bundle import PRECISIONS
 from tagmend_train.api import evaluate
 from tagmend_train.commands.arguments import add_corrections_argument, add_data_arguments
+from tagmend_train.commands.summaries import describe_corrections
 from tagmend_train.data.health import some_of
 from tagmend_train.data.readers.read_options import read_flags
 
@@ -36,6 +37,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:
     yield f"{report['images']:,} images, {len(report['AP']):,} tags scored, {report['precision']}"
+    yield from describe_corrections(report["corrections"])
     yield "  ".join(f"{name} {report[name]:.1f}" for name in HEADLINE)
     yield "\n    AP  tag"
     yield from (f"{value:6.1f}  {tag}" for tag, value in sorted(report["AP"].items(), key=lambda item: -item[1]))

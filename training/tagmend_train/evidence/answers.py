@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from tagmend_train.evidence.hierarchy import Floats, Posterior, Prediction, Prior, fit_hierarchy
 
-_SLIPS = 0.01  # the share of answers taken to be mistaken, so that one slip on a clear pair does not bend the fit
+_SLIPS = 0.04  # the share of answers taken to be mistaken, so that a slip on a clear pair does not bend the fit
 _SIGNAL = 6  # the prior variance of what a photo's look adds to its log-odds
 _LEAST_CURVATURE = 0.05
 _MOST_NEIGHBOURS = 1000

@@ -20,6 +20,7 @@ _DRAWS = 400
 _MOST_PAIRS = 400_000
 _PERCENTILES = (50, 2.5, 97.5)
 _MODEL_ERROR = 0.01  # added on both sides, for what the regression's form cannot express
+_UNSEEN_SKILL = 0.04  # added above a recall: a model finds some true tags that the evidence is unsure of
 
 
 class Interval(TypedDict):
@@ -56,8 +57,8 @@ def estimate_quality(evidence: Evidence, rows: NDArray[np.int64], fired: NDArray
     counts = _Counts.of(evidence, rows[chosen], fired[chosen])
     return {
         "precision": _estimate(evidence, counts.both, counts.marked),
-        "recall": _estimate(evidence, counts.both, counts.true),
-        "F1": _estimate(evidence, 2 * counts.both, counts.marked + counts.true),
+        "recall": _estimate(evidence, counts.both, counts.true, _UNSEEN_SKILL),
+        "F1": _estimate(evidence, 2 * counts.both, counts.marked + counts.true, _UNSEEN_SKILL / 2),
     }
 
 
@@ -84,7 +85,7 @@ def _some(evidence: Evidence, photos: int) -> NDArray[np.int64]:
     return np.sort(np.random.default_rng(0).permutation(photos)[: max(500, _MOST_PAIRS // evidence.probs.shape[1])])
 
 
-def _estimate(evidence: Evidence, part: Floats, whole: Floats) -> Estimate:
+def _estimate(evidence: Evidence, part: Floats, whole: Floats, headroom: float = 0) -> Estimate:
     answers = fair_answers_per_tag(evidence)
     if answers.sum() < FEWEST_ANSWERS:
         return Estimate(None, [None] * len(answers))
@@ -92,12 +93,14 @@ def _estimate(evidence: Evidence, part: Floats, whole: Floats) -> Estimate:
     yes, no = np.random.default_rng(0).standard_gamma(0.5, (2, *part.shape))
     known = (answers >= FEWEST_ANSWERS_OF_A_TAG) & (np.median(whole, axis=0) > 0)
     shares = ((part + yes) / (whole + yes + no)).T
-    per_tag = [_interval(draws) if is_known else None for draws, is_known in zip(shares, known, strict=True)]
-    return Estimate(_interval(part.sum(1) / whole.sum(1)) if whole.sum(1).all() else None, per_tag)
+    per_tag = [_interval(draws, headroom) if is_known else None for draws, is_known in zip(shares, known, strict=True)]
+    return Estimate(_interval(part.sum(1) / whole.sum(1), headroom) if whole.sum(1).all() else None, per_tag)
 
 
-def _interval(shares: Floats) -> Interval:
+def _interval(shares: Floats, headroom: float) -> Interval:
     value, low, high = np.percentile(shares, _PERCENTILES).tolist()
     return Interval(
-        value=round(value, 3), low=round(max(0, low - _MODEL_ERROR), 3), high=round(min(1, high + _MODEL_ERROR), 3)
+        value=round(value, 3),
+        low=round(max(0, low - _MODEL_ERROR), 3),
+        high=round(min(1, high + _MODEL_ERROR + headroom), 3),
     )
