@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tagmend.errors import TagmendError
 from tagmend_train.data.readers.source import ReadOptions, read_labels
 from tagmend_train.data.table import tag_key, tidy_tag
 
@@ -43,7 +44,17 @@ def tables(draw, shape, tag_names):
         "verdicts": [["image", "tag", "verdict"], *([n, t, words[v]] for n in cells for t, v in cells[n].items())],
     }[shape]
     expected = {name: {tag + "?" * (v < 0) for tag, v in row.items() if v} for name, row in cells.items()}
-    return rows, expected, tuple(tags if shape == "wide" else sorted(tags))
+    return rows, expected, tuple(tags if shape == "wide" else sorted(tags)), separator
+
+
+def read_answering(path, separator, **options):
+    """A few cells may fit two separators. The reader must then ask, and the answer must lead to the right result."""
+    try:
+        return read_labels(path, None, ReadOptions(**options))
+    except TagmendError as error:
+        if "--tag-separator" not in str(error):
+            raise
+    return read_labels(path, None, ReadOptions(**options, tag_separator=separator.strip()))
 
 
 SHAPES = pytest.mark.parametrize("shape", ["list", "wide", "pairs", "verdicts"])
@@ -62,7 +73,7 @@ def test_text_files(folder, tags_of, shape, data):
 
     encoding = choose("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
     named = encoding if encoding in ("cp1252", "utf-16-le") else None
-    rows, expected, tags = data.draw(tables(shape, WESTERN if encoding == "cp1252" else ANY_SCRIPT))
+    rows, expected, tags, separator = data.draw(tables(shape, WESTERN if encoding == "cp1252" else ANY_SCRIPT))
     rows[0][0] = choose("image", "IMAGE", "File name")
     padding, extra_cells = choose("{}", " {} "), choose([], [""])
     rows = [[*map(padding.format, row), *extra_cells] for row in rows]
@@ -74,7 +85,7 @@ def test_text_files(folder, tags_of, shape, data):
         title + rows
     )
     (folder / "labels.csv").write_bytes(text.getvalue().encode(encoding))
-    table = read_labels(str(folder / "labels.csv"), None, ReadOptions(encoding=named))
+    table = read_answering(folder / "labels.csv", separator, encoding=named)
     assert (tags_of(table), table.tags) == (expected, tags)
 
 
@@ -82,7 +93,7 @@ def test_text_files(folder, tags_of, shape, data):
 @pytest.mark.parametrize("suffix", ["jsonl", "parquet", "xlsx"])
 @given(data=st.data())
 def test_typed_files(folder, tags_of, shape, suffix, data):
-    (header, *rows), expected, tags = data.draw(tables(shape, ANY_SCRIPT))
+    (header, *rows), expected, tags, separator = data.draw(tables(shape, ANY_SCRIPT))
     records = [{key: cell or None for key, cell in zip(header, row, strict=True)} for row in rows]
     if shape == "list" and suffix != "xlsx":
         records = [{"image": name, "labels": sorted(own)} for name, own in expected.items()]
@@ -97,7 +108,7 @@ def test_typed_files(folder, tags_of, shape, suffix, data):
             for column, cell in enumerate(row, start=1):
                 book.active.cell(line, column, cell).data_type = "s"
         book.save(path)
-    table = read_labels(str(path))
+    table = read_answering(path, separator)
     assert (tags_of(table), table.tags) == (expected, tags)
 
 

@@ -5,6 +5,7 @@ import csv
 import json
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ class Scored(NamedTuple):
 
 Item = str | Scored
 Cell = str | tuple[Item, ...]
+Row = tuple[int, Sequence[Cell]]  # with its line number, which is 0 for the column names of a typed format
 
 decode_json = json.JSONDecoder(parse_int=str, parse_float=str).decode
 

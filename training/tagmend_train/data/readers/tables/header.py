@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from tagmend.errors import TagmendError
 from tagmend_train.data.readers.read_options import ReadOptions
-from tagmend_train.data.readers.tables.cells import Cell, is_file_name, is_filled
-from tagmend_train.data.readers.tables.rows import Row
+from tagmend_train.data.readers.tables.cells import Cell, Row, is_file_name, is_filled
 from tagmend_train.data.readers.tables.verdicts import parse_verdict
 from tagmend_train.data.table import tidy_tag
 

@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,10 @@ from tagmend.spreadsheet import unescape_cell
 from tagmend_train.data.health import some_of
 from tagmend_train.data.readers.limits import check_file_size, check_table_size
 from tagmend_train.data.readers.read_options import ReadOptions
-from tagmend_train.data.readers.tables.cells import Cell, as_cell, decode_json, is_file_name, is_filled
+from tagmend_train.data.readers.tables.cells import Cell, Row, as_cell, decode_json, is_file_name, is_filled
 from tagmend_train.data.readers.tables.frames import Source, column_batches, is_file, path_of
+from tagmend_train.data.readers.tables.header import IMAGE_TITLES, title_key
 from tagmend_train.data.readers.text import read_json, read_text
-
-Row = tuple[int, Sequence[Cell]]  # with its line number, which is 0 for the column names of a typed format
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 1000
@@ -71,8 +70,13 @@ def _delimiter(text: str) -> str:
         commonest_width = max(Counter(map(len, divided)).values(), default=0)
         return named, len(divided), commonest_width
 
+    def has_header(delimiter: str) -> bool:
+        """Decides where the images have no extension, and commas in a title and in tags divide as many rows."""
+        rows = islice(csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True), 10)
+        return any(len(row) > 1 and title_key(row[0]) in IMAGE_TITLES for row in rows)
+
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-    best = max(DELIMITERS, key=support)
+    best = max(DELIMITERS, key=lambda delimiter: (support(delimiter)[0], has_header(delimiter), support(delimiter)))
     # Spaces also stand inside cells, so they need more than a few further rows on their side.
     (named, divided, _), (named_by_spaces, divided_by_spaces, _) = support(best), support(" ")
     return " " if named_by_spaces > 2 * named or (not named and divided_by_spaces > 3 * divided) else best
