@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tagmend.errors import TagmendError
 from tagmend.spreadsheet import unescape_cell
@@ -61,25 +61,33 @@ def _delimiter(text: str) -> str:
     if declared := re.match(r'"?sep=(.)', head):
         return declared[1]
 
-    def support(delimiter: str) -> tuple[int, int, int]:
-        parsed = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
-        rows = [row for row in islice(parsed, SAMPLE_ROWS) if any(map(is_filled, row))]
-        divided = [row for row in rows if len(row) > 1]
-        # The right delimiter ends an image's name; a wrong one leaves it glued to the next cell.
-        named = sum(any(map(is_file_name, row)) for row in divided)
-        commonest_width = max(Counter(map(len, divided)).values(), default=0)
-        return named, len(divided), commonest_width
-
-    def has_header(delimiter: str) -> bool:
-        """Decides where the images have no extension, and commas in a title and in tags divide as many rows."""
-        rows = islice(csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True), 10)
-        return any(len(row) > 1 and title_key(row[0]) in IMAGE_TITLES for row in rows)
-
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-    best = max(DELIMITERS, key=lambda delimiter: (support(delimiter)[0], has_header(delimiter), support(delimiter)))
+    support = {delimiter: _support(head, delimiter) for delimiter in DELIMITERS}
+    best = max(DELIMITERS, key=support.__getitem__)
     # Spaces also stand inside cells, so they need more than a few further rows on their side.
-    (named, divided, _), (named_by_spaces, divided_by_spaces, _) = support(best), support(" ")
-    return " " if named_by_spaces > 2 * named or (not named and divided_by_spaces > 3 * divided) else best
+    usual, spaces = support[best], _support(head, " ")
+    return " " if spaces.named > 2 * usual.named or (not usual.named and spaces.divided > 3 * usual.divided) else best
+
+
+class _Support(NamedTuple):
+    """What speaks for a delimiter, the weightiest first."""
+
+    named: int  # rows in which it ends an image's name; a wrong one leaves that glued to the next cell
+    has_header: bool  # decides where images have no extension, and commas in a title and in tags divide as many rows
+    divided: int
+    commonest_width: int
+
+
+def _support(head: str, delimiter: str) -> _Support:
+    parsed = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows = list(islice(parsed, SAMPLE_ROWS))
+    divided = [row for row in rows if len(row) > 1 and any(map(is_filled, row))]
+    return _Support(
+        named=sum(any(map(is_file_name, row)) for row in divided),
+        has_header=any(len(row) > 1 and title_key(row[0]) in IMAGE_TITLES for row in rows[:10]),
+        divided=len(divided),
+        commonest_width=max(Counter(map(len, divided)).values(), default=0),
+    )
 
 
 def _delimited_rows(path: Path, lines: Iterator[str], delimiter: str) -> Iterator[Row]:
